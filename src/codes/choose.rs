@@ -1,0 +1,200 @@
+//! Choosing a code's layout from the data.
+//!
+//! For a few sample queries and their true neighbours, the error of each layout's estimates is predicted
+//! and set against the gaps between the neighbours' distances. That gives the extra rows to walk and to
+//! rerank. The layout with the least predicted time wins. No clock is read, so a build repeats.
+
+use super::layout::PlaneGroup;
+use super::{Layout, Matrix, Rows};
+use crate::kernels::{Kernels, as_values};
+use crate::metric::Metric;
+use rayon::prelude::*;
+use std::ops::RangeInclusive;
+
+/// Every group of planes ends on a multiple of this many components.
+const BAND: usize = 8;
+
+/// What the layout's predicted time depends on, beside its errors.
+pub(crate) struct Workload {
+    pub dim: usize,
+    pub stored_row_bytes: usize,
+    /// The walk's width that exact distances would need.
+    pub width: f32,
+    pub lines: RangeInclusive<usize>,
+}
+
+pub(crate) struct CodeChoice {
+    pub layout: Layout,
+    /// The share of a residual's squared length in each component.
+    pub variances: Vec<f32>,
+    /// How much of the squared length that a code leaves out is added to its estimates.
+    pub dropped_weight: f32,
+}
+
+/// Moments, over one query's neighbours, of what a code would drop after some component.
+#[derive(Clone, Copy, Default)]
+struct Dropped {
+    /// The variance of the dropped part of the distance, beyond what follows the distance itself.
+    distance: f32,
+    /// The variance of the dropped part of the residual's squared length.
+    residual: f32,
+    covariance: f32,
+}
+
+/// One query's true neighbours, summed up by bands of components.
+pub(crate) struct Neighbourhood {
+    /// The mean squared differences from the query, and squared residuals, before each band.
+    differences: Vec<f32>,
+    residuals: Vec<f32>,
+    dropped: Vec<Dropped>,
+    shares: Vec<f32>,
+    /// How much the estimate rises when a neighbour's rank grows e-fold.
+    spacing: f32,
+}
+
+impl Neighbourhood {
+    /// `differences` are the neighbours less the query, and `residuals` the neighbours less their anchors.
+    pub fn measure(
+        kernels: Kernels,
+        components: &Matrix,
+        differences: &Rows,
+        residuals: &Rows,
+        spacing: f32,
+        metric: Metric,
+    ) -> Self {
+        let count = differences.len() as f32;
+        let [differences, residuals] =
+            [differences, residuals].map(|rows| Squares::of(kernels, components, rows));
+        let bands = differences[0].before.len();
+        let mean_before = |rows: &[Squares]| -> Vec<f32> {
+            (0..bands).map(|band| rows.iter().map(|row| row.before[band]).sum::<f32>() / count).collect()
+        };
+        let mean_total = differences.iter().map(|row| row.total).sum::<f32>() / count;
+        let (mean_differences, mean_residuals) = (mean_before(&differences), mean_before(&residuals));
+        let moments = |band: usize| {
+            // A dropped part in proportion to the distance leaves the order as it is. That does not hold for
+            // the inner product, whose neighbours are ordered by something else than this distance.
+            let mean_dropped = mean_total - mean_differences[band];
+            let slope =
+                if metric == Metric::InnerProduct { 0.0 } else { mean_dropped / mean_total.max(1e-30) };
+            let mean_residual = residuals.iter().map(|row| row.total - row.before[band]).sum::<f32>() / count;
+            differences.iter().zip(&residuals).fold(Dropped::default(), |sums, (difference, residual)| {
+                let expected = mean_dropped + slope * (difference.total - mean_total);
+                let distance = (difference.total - difference.before[band] - expected) / spacing;
+                let residual = (residual.total - residual.before[band] - mean_residual) / spacing;
+                Dropped {
+                    distance: sums.distance + distance * distance / count,
+                    residual: sums.residual + residual * residual / count,
+                    covariance: sums.covariance + distance * residual / count,
+                }
+            })
+        };
+        let share = |band: usize| {
+            residuals.iter().map(|row| (row.before[band] - row.before[band - 1]) / row.total.max(1e-30)).sum()
+        };
+        let (dropped, shares) = ((0..bands).map(moments).collect(), (1..bands).map(share).collect());
+        Neighbourhood { differences: mean_differences, residuals: mean_residuals, dropped, shares, spacing }
+    }
+
+    /// The estimates' standard error, in units of the spacing.
+    fn noise(&self, groups: &[PlaneGroup], dropped_weight: f32) -> f32 {
+        let rounding = groups.iter().map(|group| {
+            let [start, end] = [group.components.start, group.components.end].map(|at| at.div_ceil(BAND));
+            let [difference, residual] =
+                [&self.differences, &self.residuals].map(|sums| (sums[end] - sums[start]) / self.spacing);
+            4.0 * group.unit_error() * difference * residual / group.slots as f32
+        });
+        let dropped = self.dropped[coded_bands(groups)];
+        let dropping = dropped.distance
+            + dropped_weight * (dropped_weight * dropped.residual - 2.0 * dropped.covariance);
+        (rounding.sum::<f32>() + dropping.max(0.0)).sqrt()
+    }
+}
+
+/// A row's squared length, and how much of it lies before each band.
+struct Squares {
+    total: f32,
+    before: Vec<f32>,
+}
+
+impl Squares {
+    fn of(kernels: Kernels, components: &Matrix, rows: &Rows) -> Vec<Squares> {
+        let projected = components.project(kernels, rows);
+        let squares = projected.iter().zip(rows.iter()).map(|(projected, row)| {
+            let mut before = vec![0.0];
+            for band in as_values(projected).chunks(BAND) {
+                before.push(before[before.len() - 1] + band.iter().map(|value| value * value).sum::<f32>());
+            }
+            Squares { total: kernels.dot(row, row), before }
+        });
+        squares.collect()
+    }
+}
+
+fn coded_bands(groups: &[PlaneGroup]) -> usize {
+    groups.last().map_or(0, |group| group.components.end.div_ceil(BAND))
+}
+
+/// The weight that best predicts the dropped part of a distance from the dropped part of the residual.
+fn fit_dropped_weight(samples: &[Neighbourhood], band: usize) -> f32 {
+    // Each query counts for no more than one whose noise is about its spacing.
+    let weighted = samples.iter().map(|sample| sample.dropped[band]).map(|dropped| {
+        let weight = 1.0 / (1.0 + dropped.distance + dropped.residual);
+        (weight * dropped.covariance, weight * dropped.residual)
+    });
+    let (covariance, variance) =
+        weighted.filter(|sums| sums.1.is_finite()).fold((0.0, 1e-9), |a, b| (a.0 + b.0, a.1 + b.1));
+    (covariance / variance).clamp(0.0, 1.0)
+}
+
+impl Workload {
+    /// The predicted nanoseconds of a query for ten hits, if errors multiply the candidates by `inflation`.
+    /// The constants are rough costs of a current x86-64 core. Only their ratios matter.
+    fn time(&self, layout: &Layout, inflation: f32) -> f32 {
+        let (lines, planes) = (layout.lines.len() as f32, layout.planes() as f32);
+        let projection = 0.7 * planes * self.dim as f32;
+        let scored_rows = 150.0 + 18.0 * (self.width + 10.0 * (inflation - 1.0));
+        let walk = scored_rows * (7.0 + 3.0 * lines + 0.7 * planes);
+        let rerank = 10.0 * inflation * (60.0 + 0.1 * self.stored_row_bytes as f32);
+        projection + walk + rerank
+    }
+}
+
+/// `components` is the size of the basis.
+pub(crate) fn choose_code(samples: &[Neighbourhood], components: usize, workload: &Workload) -> CodeChoice {
+    let rate = |layout: Layout| {
+        let groups = layout.groups(components);
+        let weight = crate::knob("GAMMA", fit_dropped_weight(samples, coded_bands(&groups)));
+        // A query whose neighbours no code can tell apart is capped, so that it does not decide alone.
+        let inflations = samples.iter().map(|sample| (1.2 * sample.noise(&groups, weight)).min(2.5).exp());
+        let inflation = inflations.sum::<f32>() / samples.len().max(1) as f32;
+        (workload.time(&layout, inflation.max(1.0)), layout, weight, inflation)
+    };
+    let layouts: Vec<_> = workload.lines.clone().flat_map(Layout::all).collect();
+    let mut rated: Vec<_> = layouts.into_par_iter().map(rate).collect();
+    rated.sort_by(|a, b| a.0.total_cmp(&b.0));
+    if let Ok(forced) = std::env::var("LAYOUT") {
+        let name = |layout: &Layout| {
+            layout
+                .lines
+                .iter()
+                .map(|kind| kind.plane_bits().iter().map(|b| b.to_string()).collect::<String>())
+                .collect::<Vec<_>>()
+                .join(",")
+        };
+        for (time, layout, weight, inflation) in
+            rated.iter().take(4).chain(rated.iter().filter(|r| name(&r.1) == forced))
+        {
+            eprintln!(
+                "  {} time {time:.0} weight {weight:.2} inflation {inflation:.2} width {:.0}",
+                name(layout),
+                workload.width
+            );
+        }
+        rated.sort_by_key(|r| name(&r.1) != forced);
+    }
+    let (_, layout, dropped_weight, _) = rated.swap_remove(0);
+    let variance =
+        |component: usize| samples.iter().map(|sample| sample.shares[component / BAND]).sum::<f32>() + 1e-9;
+    CodeChoice { layout, variances: (0..components).map(variance).collect(), dropped_weight }
+}

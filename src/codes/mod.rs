@@ -1,0 +1,17 @@
+//! From vectors to packed codes: centring, principal components, the layout of bits, anchors, encoding.
+
+mod anchors;
+mod basis;
+mod choose;
+mod encoder;
+mod layout;
+mod matrix;
+mod space;
+
+pub(crate) use anchors::{Anchors, CellSummary};
+pub(crate) use basis::Basis;
+pub(crate) use choose::{CodeChoice, Neighbourhood, Workload, choose_code};
+pub(crate) use encoder::Encoder;
+pub(crate) use layout::Layout;
+pub(crate) use matrix::Matrix;
+pub(crate) use space::{Rows, Source, Space, robust_mean};

@@ -1,0 +1,134 @@
+//! A segment's descriptor: its shape and the table of its sections.
+
+use super::{
+    ENCODINGS, Section, SectionKind, SegmentEntry, number_of, range_within, sealed, unsealed, value_of,
+};
+use crate::error::{Error, Result};
+use crate::kernels::Encoding;
+use zerocopy::little_endian::{U16, U32, U64};
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
+const MAGIC: [u8; 8] = *b"ANNSEGMT";
+/// A reader that does not know a section with this flag must refuse the file.
+const REQUIRED: u16 = 1;
+
+const MAX_SEGMENT_ROWS: usize = 1 << 26;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Descriptor {
+    pub rows: usize,
+    pub dim: usize,
+    pub encoding: Encoding,
+    pub salt: u32,
+    /// The sections of known kinds, in the order of the file.
+    pub sections: Vec<Section>,
+}
+
+#[derive(FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+struct Head {
+    magic: [u8; 8],
+    /// How far before the descriptor the segment starts, so that salvage needs no manifest.
+    body_bytes: U64,
+    rows: U32,
+    dim: U32,
+    salt: U32,
+    encoding: u8,
+    reserved: u8,
+    sections: U16,
+}
+
+#[derive(FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+struct Entry {
+    kind: U16,
+    flags: U16,
+    block_bytes: U32,
+    offset: U64,
+    bytes: U64,
+}
+
+const _: () = assert!(size_of::<Head>() == 32 && size_of::<Entry>() == 24);
+
+impl Descriptor {
+    /// The descriptor's bytes, for a segment whose body is `body`.
+    pub fn encode(&self, body: std::ops::Range<usize>) -> Vec<u8> {
+        let head = Head {
+            magic: MAGIC,
+            body_bytes: (body.len() as u64).into(),
+            rows: (self.rows as u32).into(),
+            dim: (self.dim as u32).into(),
+            salt: self.salt.into(),
+            encoding: number_of(&ENCODINGS, self.encoding),
+            reserved: 0,
+            sections: (self.sections.len() as u16).into(),
+        };
+        let mut bytes = head.as_bytes().to_vec();
+        for section in &self.sections {
+            let entry = Entry {
+                kind: (section.kind as u16).into(),
+                flags: REQUIRED.into(),
+                block_bytes: (section.block_bytes as u32).into(),
+                offset: ((section.range.start - body.start) as u64).into(),
+                bytes: (section.range.len() as u64).into(),
+            };
+            bytes.extend(entry.as_bytes());
+        }
+        sealed(bytes)
+    }
+
+    /// The checksum with which an encoded descriptor ends. The manifest repeats it.
+    pub fn checksum(encoded: &[u8]) -> Option<u32> {
+        encoded.last_chunk().map(|&checksum| u32::from_le_bytes(checksum))
+    }
+
+    /// Reads the descriptor of a segment that the manifest has placed within `file`.
+    pub fn parse(file: &[u8], segment: &SegmentEntry, dim: usize) -> Result<Descriptor> {
+        let body = segment.range.start..segment.range.end - segment.descriptor_bytes;
+        let damaged = |problem| Error::damaged("segment descriptor", body.end, problem);
+        let encoded = &file[body.end..segment.range.end];
+        let bytes = unsealed(encoded)
+            .filter(|_| Self::checksum(encoded) == Some(segment.descriptor_checksum))
+            .ok_or_else(|| damaged("wrong checksum"))?;
+        let (head, rest) = Head::ref_from_prefix(bytes).map_err(|_| damaged("too short"))?;
+        let entries = <[Entry]>::ref_from_bytes_with_elems(rest, head.sections.get().into())
+            .map_err(|_| damaged("its length does not match its count of sections"))?;
+        if head.magic != MAGIC || head.body_bytes.get() != body.len() as u64 || head.dim.get() as usize != dim
+        {
+            return Err(damaged("it does not match the manifest"));
+        }
+        let rows = head.rows.get() as usize;
+        if !(1..=MAX_SEGMENT_ROWS).contains(&rows) {
+            return Err(damaged("impossible number of rows"));
+        }
+        let mut sections: Vec<Section> = Vec::with_capacity(SectionKind::ALL.len());
+        let mut free_from = body.start;
+        for entry in entries {
+            let Some(&kind) = SectionKind::ALL.iter().find(|&&kind| kind as u16 == entry.kind.get()) else {
+                if entry.flags.get() & REQUIRED == 0 {
+                    continue;
+                }
+                return Err(Error::too_new("section kind", entry.kind.get()));
+            };
+            let block_bytes = entry.block_bytes.get() as usize;
+            let section = range_within(&body, entry.offset.get(), entry.bytes.get())
+                .filter(|range| {
+                    range.start >= free_from && range.start.is_multiple_of(64) && block_bytes >= 64
+                })
+                .map(|range| Section { kind, range, block_bytes, salt: head.salt.get() })
+                .filter(|section| section.checksums().end <= body.end)
+                .ok_or_else(|| damaged("a section is misplaced"))?;
+            if sections.iter().any(|earlier| earlier.kind == kind) {
+                return Err(damaged("a section occurs twice"));
+            }
+            free_from = section.checksums().end;
+            sections.push(section);
+        }
+        let encoding = value_of(&ENCODINGS, head.encoding, "encoding")?;
+        Ok(Descriptor { rows, dim, encoding, salt: head.salt.get(), sections })
+    }
+
+    pub fn section(&self, kind: SectionKind) -> Option<&Section> {
+        self.sections.iter().find(|section| section.kind == kind)
+    }
+}

@@ -1,0 +1,203 @@
+//! Sections: plain arrays, each followed by a table with one checksum per block.
+
+use crate::error::{Error, Result};
+use std::ops::Range;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use zerocopy::{FromBytes, FromZeros, Immutable, KnownLayout};
+
+macro_rules! section_kinds {
+    ($($kind:ident = $number:literal, $name:literal;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(crate) enum SectionKind { $($kind = $number,)* }
+
+        impl SectionKind {
+            pub const ALL: &[SectionKind] = &[$(SectionKind::$kind,)*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(SectionKind::$kind => $name,)* }
+            }
+        }
+    };
+}
+
+section_kinds! {
+    Vectors = 1, "vectors";
+    Ids = 2, "ids";
+    IdOrder = 3, "id order";
+    Model = 4, "model";
+    Anchors = 5, "anchors";
+    Codes = 6, "codes";
+    BucketTree = 7, "bucket tree";
+    BucketCodes = 8, "bucket codes";
+    EdgeOffsets = 9, "edge offsets";
+    Edges = 10, "edges";
+    Calibration = 11, "calibration";
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Section {
+    pub kind: SectionKind,
+    /// Where the array lies in the file.
+    pub range: Range<usize>,
+    pub block_bytes: usize,
+    pub salt: u32,
+}
+
+impl Section {
+    /// Where a section of this size starts: large ones on pages, and very large ones on huge pages.
+    pub fn alignment(bytes: usize) -> usize {
+        match bytes {
+            ..0x1_0000 => 64,
+            0x1_0000..0x200_0000 => 4096,
+            _ => 2 << 20,
+        }
+    }
+
+    pub fn blocks(&self) -> usize {
+        self.range.len().div_ceil(self.block_bytes)
+    }
+
+    /// Where the table of checksums lies in the file.
+    pub fn checksums(&self) -> Range<usize> {
+        let start = self.range.end.next_multiple_of(4);
+        start..start + 4 * self.blocks()
+    }
+
+    /// The seed ties a block to its segment, section and place, so that a stale or moved one fails.
+    fn hasher(&self, block: usize) -> crc32fast::Hasher {
+        crc32fast::Hasher::new_with_initial(self.salt ^ ((self.kind as u32) << 26).wrapping_add(block as u32))
+    }
+
+    /// The array, without a look at its checksums.
+    pub fn unverified<'a, T: FromBytes + Immutable + KnownLayout>(&self, file: &'a [u8]) -> Result<&'a [T]> {
+        <[T]>::ref_from_bytes(&file[self.range.clone()]).map_err(|_| self.damaged(0, "wrong length"))
+    }
+
+    pub fn damaged(&self, offset: usize, problem: &'static str) -> Error {
+        Error::damaged(self.kind.name(), self.range.start + offset, problem)
+    }
+}
+
+/// Makes a section's table of checksums while its bytes stream by.
+pub(crate) struct Checksummer {
+    section: Section,
+    table: Vec<u32>,
+    hasher: crc32fast::Hasher,
+    filled: usize,
+}
+
+impl Checksummer {
+    pub fn new(section: Section) -> Checksummer {
+        Checksummer {
+            table: Vec::with_capacity(section.blocks()),
+            hasher: section.hasher(0),
+            filled: 0,
+            section,
+        }
+    }
+
+    pub fn update(&mut self, mut bytes: &[u8]) {
+        while !bytes.is_empty() {
+            let part;
+            (part, bytes) = bytes.split_at(bytes.len().min(self.section.block_bytes - self.filled));
+            self.hasher.update(part);
+            self.filled += part.len();
+            if self.filled == self.section.block_bytes {
+                self.close_block();
+            }
+        }
+    }
+
+    fn close_block(&mut self) {
+        let next = self.section.hasher(self.table.len() + 1);
+        self.table.push(std::mem::replace(&mut self.hasher, next).finalize());
+        self.filled = 0;
+    }
+
+    pub fn finish(mut self) -> (Section, Vec<u32>) {
+        if self.filled > 0 {
+            self.close_block();
+        }
+        (self.section, self.table)
+    }
+}
+
+/// A section whose blocks are each checked once, on first use.
+pub(crate) struct Verifier {
+    pub section: Section,
+    checksums_start: usize,
+    /// One bit per block. Made on first use, so that opening costs the same at any size.
+    verified: OnceLock<Box<[AtomicU64]>>,
+}
+
+impl Verifier {
+    pub fn new(section: Section) -> Verifier {
+        Verifier { checksums_start: section.checksums().start, section, verified: OnceLock::new() }
+    }
+
+    #[inline]
+    fn verified(&self) -> &[AtomicU64] {
+        let allocate = || <[AtomicU64]>::new_box_zeroed_with_elems(self.section.blocks().div_ceil(64));
+        self.verified.get_or_init(|| allocate().expect("memory for one bit per block"))
+    }
+
+    /// Where in the file the checksum of `block` lies.
+    #[inline]
+    pub fn checksum_offset(&self, block: usize) -> usize {
+        self.checksums_start + 4 * block
+    }
+
+    /// Where in the file `block` lies.
+    #[inline]
+    pub fn block_range(&self, block: usize) -> Range<usize> {
+        let start = self.section.range.start + block * self.section.block_bytes;
+        start..self.section.range.end.min(start + self.section.block_bytes)
+    }
+
+    #[inline]
+    pub fn is_verified(&self, block: usize) -> bool {
+        self.verified()[block / 64].load(Relaxed) >> (block % 64) & 1 == 1
+    }
+
+    #[inline]
+    pub fn verify_block(&self, file: &[u8], block: usize) -> Result<()> {
+        if self.is_verified(block) { Ok(()) } else { self.verify_new_block(file, block) }
+    }
+
+    fn verify_new_block(&self, file: &[u8], block: usize) -> Result<()> {
+        let mut hasher = self.section.hasher(block);
+        hasher.update(&file[self.block_range(block)]);
+        if hasher.finalize().to_le_bytes() != file[self.checksum_offset(block)..][..4] {
+            return Err(self.section.damaged(block * self.section.block_bytes, "wrong checksum"));
+        }
+        // A bit lost in a race only costs a second check, which is cheaper than a locked update.
+        let word = &self.verified()[block / 64];
+        word.store(word.load(Relaxed) | 1 << (block % 64), Relaxed);
+        Ok(())
+    }
+
+    /// The bytes at `range` of the section, verified.
+    #[inline]
+    pub fn read<'a>(&self, file: &'a [u8], range: Range<usize>) -> Result<&'a [u8]> {
+        let block_bytes = self.section.block_bytes;
+        let mut block = range.start / block_bytes;
+        while block * block_bytes < range.end {
+            self.verify_block(file, block)?;
+            block += 1;
+        }
+        Ok(&file[self.section.range.clone()][range])
+    }
+
+    /// The whole section, verified.
+    pub fn read_all<'a>(&self, file: &'a [u8]) -> Result<&'a [u8]> {
+        self.read(file, 0..self.section.range.len())
+    }
+
+    /// Entry `index` of the section's array, verified.
+    #[inline]
+    pub fn entry<T: FromBytes>(&self, file: &[u8], index: usize) -> Result<T> {
+        let bytes = self.read(file, index * size_of::<T>()..(index + 1) * size_of::<T>())?;
+        Ok(T::read_from_bytes(bytes).expect("the bytes of one entry"))
+    }
+}

@@ -1,0 +1,109 @@
+//! The graph builder's view of the partition: which cell a row is in, and which cells lie near it.
+
+use super::Ranked;
+use crate::buckets::Partition;
+use crate::kernels::{Kernels, MAX_TARGETS, Plane, Points, PointsRef, Probes, untag};
+use std::ops::Range;
+
+/// `Cells::coarse` has one entry for so many rows.
+const COARSE_ROWS: usize = 32;
+/// A row's nearest cells are sought among this many times as many around its own cell.
+const SOUGHT_PER_PROBE: usize = 48;
+const STRIPES: usize = 256;
+
+pub(crate) struct Cells<'a> {
+    pub(super) kernels: Kernels,
+    pub(super) partition: &'a Partition<'a>,
+    pub(super) points: PointsRef<'a>,
+    /// Each cell's first row, and then the number of rows.
+    starts: Vec<u32>,
+    coarse: Vec<u32>,
+}
+
+impl<'a> Cells<'a> {
+    pub fn new(kernels: Kernels, partition: &'a Partition<'a>) -> Cells<'a> {
+        let starts: Vec<u32> =
+            partition.starts[1].iter().map(|&leaf| partition.starts[2][leaf as usize]).collect();
+        let firsts = (0..starts[starts.len() - 1]).step_by(COARSE_ROWS);
+        let coarse = firsts.map(|row| starts.partition_point(|&start| start <= row) as u32 - 1).collect();
+        Cells { kernels, partition, points: partition.points(), starts, coarse }
+    }
+
+    pub fn len(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    pub(super) fn rows(&self, cells: Range<usize>) -> Range<usize> {
+        self.starts[cells.start] as usize..self.starts[cells.end] as usize
+    }
+
+    #[inline]
+    pub fn cell_of(&self, row: u32) -> usize {
+        let mut cell = self.coarse[row as usize / COARSE_ROWS] as usize;
+        while self.starts[cell + 1] <= row {
+            cell += 1;
+        }
+        cell
+    }
+
+    pub(super) fn centre(&self, cell: usize) -> &'a [Plane] {
+        self.partition.cell_centres.row(cell)
+    }
+
+    /// Appends the point of `row` as seen from the centre of `cell`.
+    pub(super) fn push_around(&self, points: &mut Points, row: u32, cell: usize) {
+        let (point, own) = (self.points.get(row as usize), self.cell_of(row));
+        if own == cell {
+            points.push_copy(point);
+        } else {
+            points.push_moved(self.kernels, point, self.centre(own), self.centre(cell));
+        }
+    }
+
+    /// The `count` cells whose centres are nearest to `position`, nearest first.
+    pub fn nearest_to(&self, position: &[Plane], count: usize) -> Vec<u32> {
+        let rank =
+            |cell| Ranked::new(self.kernels.squared_distance(position, self.centre(cell)), cell as u32);
+        let mut ranked: Vec<_> = (0..self.len()).map(rank).collect();
+        keep_best(&mut ranked, count);
+        ranked.sort_unstable();
+        ranked.into_iter().map(Ranked::row).collect()
+    }
+
+    /// Calls `found` with each row of `cell` and each of its `count` nearest other cells.
+    pub(super) fn nearest_to_rows(&self, cell: usize, count: usize, mut found: impl FnMut(usize, u32)) {
+        let mut sought = self.nearest_to(self.centre(cell), (SOUGHT_PER_PROBE * count).min(MAX_TARGETS));
+        sought.retain(|&other| other as usize != cell);
+        if sought.is_empty() {
+            return;
+        }
+        let (mut centres, mut probes) = (Points::new(self.points.planes), Probes::new(self.points.planes));
+        sought
+            .iter()
+            .for_each(|&other| centres.push(self.kernels, self.centre(other as usize), self.centre(cell)));
+        // The cells are sought nearest first, so the likeliest ones each have a stripe of their own.
+        let (mut minima, mut ranked) = (vec![[0.0; 16]; sought.len().min(STRIPES)], Vec::new());
+        let rows = self.rows(cell..cell + 1);
+        for first in rows.clone().step_by(16) {
+            let lanes = first..rows.end.min(first + 16);
+            probes.fill(self.kernels, self.points.slice(lanes.clone()));
+            self.kernels.stripe_minima(&probes, centres.view(), &mut minima, None);
+            for (lane, row) in lanes.enumerate() {
+                ranked.clear();
+                ranked.extend(
+                    minima.iter().map(|minima| Ranked::new(minima[lane], untag(minima[lane]) as u32)),
+                );
+                keep_best(&mut ranked, count);
+                ranked.iter().for_each(|place| found(row, sought[place.row() as usize]));
+            }
+        }
+    }
+}
+
+/// Keeps the `count` best, in no order.
+pub(super) fn keep_best(ranked: &mut Vec<Ranked>, count: usize) {
+    if ranked.len() > count {
+        ranked.select_nth_unstable(count);
+        ranked.truncate(count);
+    }
+}

@@ -1,0 +1,124 @@
+//! What a file holds, and where its bytes go.
+
+use super::Index;
+use crate::error::Result;
+use crate::format::SectionKind;
+use crate::metric::Metric;
+use crate::segment::{Segment, Store};
+use crate::vectors::Element;
+
+/// A description of an index file.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Info {
+    /// The version of the format that a reader must know.
+    pub format_version: u32,
+    /// The number of rows.
+    pub rows: u64,
+    /// The number of values in each vector.
+    pub dim: usize,
+    /// The distance that searches use.
+    pub metric: Metric,
+    /// The type of the vectors that went in.
+    pub element: Element,
+    /// Whether lossy storage was asked for.
+    pub store: Store,
+    /// The committed size of the file.
+    pub file_bytes: u64,
+    /// The bytes that the current commit does not use.
+    pub reclaimable_bytes: u64,
+    /// The memory that keeps searches fast: with this much cached, a query reads only a few vectors from disk.
+    pub hot_bytes: u64,
+    /// The bytes of each kind of section over all segments. They add up to `file_bytes`.
+    pub sections: Vec<SectionInfo>,
+    /// The segments, in the order of the file.
+    pub segments: Vec<SegmentInfo>,
+}
+
+/// The size of one kind of section.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SectionInfo {
+    /// The name that the format's specification uses.
+    pub name: &'static str,
+    /// Its size.
+    pub bytes: u64,
+    /// Whether it counts towards [`Info::hot_bytes`].
+    pub hot: bool,
+}
+
+/// A description of one segment.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SegmentInfo {
+    /// The number of rows.
+    pub rows: u64,
+    /// The encoding of its vectors.
+    pub stored_as: &'static str,
+    /// Its search structures. A small segment has none, and is scanned.
+    pub index: Option<IndexInfo>,
+}
+
+/// The search structures that the build chose for a segment.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct IndexInfo {
+    /// The size of each row's code.
+    pub code_bytes: usize,
+    /// The bits per value in each plane of 64 projected dimensions.
+    pub plane_bits: Vec<u8>,
+    /// The number of points that rows are coded against.
+    pub anchors: usize,
+    /// The number of leaves in the bucket tree.
+    pub buckets: usize,
+    /// The number of edges in the graph.
+    pub edges: u64,
+}
+
+impl Index {
+    /// Describes the file. This reads each segment's model and bucket tree.
+    pub fn info(&self) -> Result<Info> {
+        let snapshot = &*self.0;
+        let stored = snapshot.segments.iter().flat_map(|segment| &segment.descriptor.sections);
+        let of_kind = |&kind: &SectionKind| {
+            let bytes = stored
+                .clone()
+                .filter(|section| section.kind == kind)
+                .map(|section| section.range.len() as u64)
+                .sum();
+            SectionInfo { name: kind.name(), bytes, hot: kind != SectionKind::Vectors }
+        };
+        let mut sections: Vec<_> = SectionKind::ALL.iter().map(of_kind).collect();
+        let checksum_bytes = stored.map(|section| section.checksums().len() as u64).sum();
+        sections.push(SectionInfo { name: "checksums", bytes: checksum_bytes, hot: true });
+        let file_bytes = snapshot.file_bytes as u64;
+        let other_bytes = file_bytes - sections.iter().map(|section| section.bytes).sum::<u64>();
+        sections.push(SectionInfo { name: "headers and padding", bytes: other_bytes, hot: false });
+        sections.retain(|section| section.bytes > 0);
+        let segments: Result<_> = snapshot.segments.iter().map(describe).collect();
+        Ok(Info {
+            format_version: snapshot.format_version,
+            rows: self.len(),
+            dim: self.dim(),
+            metric: self.metric(),
+            element: self.element(),
+            store: Store::of(snapshot.manifest.schema.lossy),
+            file_bytes,
+            reclaimable_bytes: snapshot.manifest.unused_bytes(snapshot.file_bytes) as u64,
+            hot_bytes: sections.iter().filter(|section| section.hot).map(|section| section.bytes).sum(),
+            sections,
+            segments: segments.map_err(|error| error.in_file(&snapshot.path))?,
+        })
+    }
+}
+
+fn describe(segment: &Segment) -> Result<SegmentInfo> {
+    let index = segment.index_view()?.map(|view| IndexInfo {
+        code_bytes: size_of_val(view.codes) / segment.rows(),
+        plane_bits: view.model.lines().iter().flat_map(|kind| kind.plane_bits()).copied().collect(),
+        anchors: view.anchors.len() / view.model.steps.len(),
+        buckets: view.tree.leaves(),
+        edges: view.graph.edges.len() as u64,
+    });
+    Ok(SegmentInfo { rows: segment.rows() as u64, stored_as: segment.descriptor.encoding.name(), index })
+}

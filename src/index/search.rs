@@ -1,0 +1,209 @@
+//! The options of a search, and its way through threads and segments.
+
+use super::Index;
+use crate::error::{Error, Result};
+use crate::kernels::{Encoding, ExactQuery};
+use crate::metric::Metric;
+use crate::segment::{Hit, Nearest, Quality, Seeker, Work, search_segment};
+use crate::vectors::{Element, Vectors, check_finite};
+use rayon::prelude::*;
+use zerocopy::FromBytes;
+
+/// A thread takes its queries in blocks of at most so many values, which bounds its working memory.
+const BLOCK_VALUES: usize = 16 << 20;
+/// Fewer queries are not worth a thread.
+const LEAST_SHARE: usize = 4;
+
+/// A search that is ready to run, for one query or for a batch.
+///
+/// It returns `min(k, rows)` hits, nearest first, with ties going to the smaller id. Only a radius makes
+/// them fewer. Distances are exact, even where the choice of rows is approximate.
+///
+/// ```
+/// # use annfile::{Builder, Vectors};
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("line.ann");
+/// let values: Vec<f32> = (0..100).map(|i| i as f32).collect();
+/// let index = Builder::new(&path, 1).build(Vectors::new(&values, 1)?)?;
+///
+/// let hits = index.search(&[41.75]).top(5).radius(1.0).run()?;
+/// assert_eq!(hits.iter().map(|hit| hit.id).collect::<Vec<_>>(), [42, 41]);
+///
+/// let answers = index.search_batch(Vectors::new(&[7u8, 200], 1)?).top(1).exact().run()?;
+/// assert_eq!((answers[0][0].id, answers[1][0].id), (7, 99));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[must_use = "a search does nothing until `run` is called"]
+pub struct Search<'a, Queries> {
+    index: &'a Index,
+    queries: Queries,
+    k: usize,
+    quality: Quality,
+    radius: f64,
+    threads: usize,
+}
+
+impl<'a, Queries> Search<'a, Queries> {
+    pub(super) fn new(index: &'a Index, queries: Queries) -> Self {
+        Search { index, queries, k: 10, quality: Quality::default(), radius: f64::INFINITY, threads: 0 }
+    }
+
+    /// The number of hits. The default is 10.
+    pub fn top(self, k: usize) -> Self {
+        Search { k, ..self }
+    }
+
+    /// How good the search must be. The default is a recall of 0.95.
+    pub fn quality(self, quality: Quality) -> Self {
+        Search { quality, ..self }
+    }
+
+    /// Short for [`Quality::Recall`].
+    pub fn recall(self, recall: f64) -> Self {
+        self.quality(Quality::Recall(recall))
+    }
+
+    /// Short for [`Quality::Effort`].
+    pub fn effort(self, effort: usize) -> Self {
+        self.quality(Quality::Effort(effort))
+    }
+
+    /// Short for [`Quality::Exact`].
+    pub fn exact(self) -> Self {
+        self.quality(Quality::Exact)
+    }
+
+    /// Leaves out hits that are farther than `radius`. There are still at most [`top`](Self::top) hits.
+    pub fn radius(self, radius: f64) -> Self {
+        Search { radius, ..self }
+    }
+
+    fn check(&self) -> Result<()> {
+        let metric = self.index.metric();
+        if self.radius.is_nan() || (self.radius < 0.0 && metric != Metric::InnerProduct) {
+            return Err(Error::invalid(format!("{} is no radius for the metric {metric}", self.radius)));
+        }
+        self.quality.check()
+    }
+
+    /// Answers queries that lie one after another in `values`, from row `first_row` of the batch on.
+    fn answer(&self, values: &[f32], first_row: usize, answers: &mut Answers) -> Result<()> {
+        let snapshot = &*self.index.0;
+        let k = (self.k as u64).min(self.index.len()) as usize;
+        let mut seekers = Vec::with_capacity(values.len() / self.index.dim());
+        for (row, values) in (first_row as u64..).zip(values.chunks(self.index.dim())) {
+            let query = ExactQuery::new(snapshot.kernels, values, self.index.metric());
+            if !query.squared_norm.is_finite() {
+                check_finite(values, row)?;
+            }
+            seekers.push(Seeker { query, nearest: Nearest::new(k.max(1), self.radius), hidden: &[] });
+        }
+        for segment in snapshot.segments.iter().filter(|_| k > 0) {
+            let work = search_segment(snapshot.kernels, segment, &mut seekers, k, self.quality);
+            answers.work += work.map_err(|error| error.in_file(&snapshot.path))?;
+        }
+        answers.hits.extend(seekers.into_iter().map(|seeker| seeker.nearest.into_sorted()));
+        Ok(())
+    }
+}
+
+impl Search<'_, &[f32]> {
+    /// Runs the search on the calling thread.
+    pub fn run(self) -> Result<Vec<Hit>> {
+        self.check()?;
+        if self.queries.len() != self.index.dim() {
+            return Err(Error::WrongDimension { expected: self.index.dim(), found: self.queries.len() });
+        }
+        let mut answers = Answers::default();
+        self.answer(self.queries, 0, &mut answers)?;
+        Ok(answers.hits.pop().unwrap_or_default())
+    }
+}
+
+impl Search<'_, Vectors<'_>> {
+    /// The most threads to use, from rayon's current pool. The default, 0, means all of them.
+    /// With 1, the search stays on the calling thread.
+    pub fn threads(self, threads: usize) -> Self {
+        Search { threads, ..self }
+    }
+
+    /// Runs the search.
+    pub fn run(self) -> Result<Answers> {
+        self.check()?;
+        self.queries.check_dim(self.index.dim())?;
+        let rows = self.queries.rows();
+        if self.threads == 1 || rows <= LEAST_SHARE {
+            return self.run_share(0..rows);
+        }
+        let threads = if self.threads == 0 { rayon::current_num_threads() } else { self.threads };
+        let share = rows.div_ceil(threads).max(LEAST_SHARE);
+        let shares = (0..rows)
+            .into_par_iter()
+            .step_by(share)
+            .map(|first| self.run_share(first..rows.min(first + share)));
+        let mut answers = Answers::default();
+        // Going through the shares in order reports the first bad row, whichever thread met one first.
+        for share in shares.collect::<Vec<_>>() {
+            let share = share?;
+            answers.hits.extend(share.hits);
+            answers.work += share.work;
+        }
+        Ok(answers)
+    }
+
+    fn run_share(&self, rows: std::ops::Range<usize>) -> Result<Answers> {
+        let (dim, mut answers, mut decoded) = (self.index.dim(), Answers::default(), Vec::new());
+        let block_rows = BLOCK_VALUES / dim.max(self.k.min(BLOCK_VALUES)).max(64);
+        for first in rows.clone().step_by(block_rows) {
+            let block = self.queries.slice(first..rows.end.min(first + block_rows));
+            let values = match <[f32]>::ref_from_bytes(block.bytes) {
+                Ok(values) if block.element == Element::F32 => values,
+                _ => {
+                    decoded.resize(block.rows() * dim, 0.0);
+                    self.index.0.kernels.decode(Encoding::Plain(block.element), block.bytes, &mut decoded);
+                    &decoded
+                }
+            };
+            self.answer(values, first, &mut answers)?;
+        }
+        Ok(answers)
+    }
+}
+
+/// The hits of each query of a batch, in the order of the queries.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Answers {
+    hits: Vec<Vec<Hit>>,
+    work: Work,
+}
+
+impl Answers {
+    /// The number of queries.
+    pub fn len(&self) -> usize {
+        self.hits.len()
+    }
+
+    /// Whether there were no queries.
+    pub fn is_empty(&self) -> bool {
+        self.hits.is_empty()
+    }
+
+    /// Each query's hits.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &[Hit]> {
+        self.hits.iter().map(Vec::as_slice)
+    }
+
+    /// What the whole batch computed.
+    pub fn work(&self) -> Work {
+        self.work
+    }
+}
+
+impl std::ops::Index<usize> for Answers {
+    type Output = [Hit];
+
+    fn index(&self, query: usize) -> &[Hit] {
+        &self.hits[query]
+    }
+}

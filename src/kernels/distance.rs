@@ -1,0 +1,262 @@
+//! Exact distances between a query and stored rows, and the decoding of rows to floats.
+
+use super::floats::sum_all;
+use super::simd::{Simd, prefetch};
+use super::{Kernels, with_simd};
+use crate::metric::Metric;
+use crate::vectors::Element;
+
+/// How the values of a row lie in its bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Encoding {
+    Plain(Element),
+    /// Signed bytes, then two floats: a value is `byte * step + middle`.
+    ScaledI8,
+}
+
+impl Encoding {
+    pub fn row_bytes(self, dim: usize) -> usize {
+        match self {
+            Encoding::Plain(element) => dim * element.bytes(),
+            Encoding::ScaledI8 => dim + 8,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Encoding::Plain(element) => element.name(),
+            Encoding::ScaledI8 => "scaled i8",
+        }
+    }
+}
+
+/// Turns the bytes of 16 values into floats.
+trait Decoder: Copy {
+    const VALUE_BYTES: usize;
+    fn decode<S: Simd>(self, simd: S, bytes: &[u8]) -> S::Floats;
+}
+
+macro_rules! plain_decoders {
+    ($($name:ident: $bytes:literal, $load:ident;)*) => {$(
+        #[derive(Clone, Copy)]
+        struct $name;
+        impl Decoder for $name {
+            const VALUE_BYTES: usize = $bytes;
+            #[inline(always)]
+            fn decode<S: Simd>(self, simd: S, bytes: &[u8]) -> S::Floats {
+                simd.$load(bytes.first_chunk().expect("the bytes of 16 values"))
+            }
+        }
+    )*};
+}
+plain_decoders! { F32: 4, load_f32; F16: 2, load_f16; Bf16: 2, load_bf16; U8: 1, load_u8; I8: 1, load_i8; }
+
+#[derive(Clone, Copy)]
+struct Scaled([f32; 2]);
+
+impl Decoder for Scaled {
+    const VALUE_BYTES: usize = 1;
+    #[inline(always)]
+    fn decode<S: Simd>(self, simd: S, bytes: &[u8]) -> S::Floats {
+        // Not fused, so that the stored values are the same at every level.
+        simd.add(simd.mul(I8.decode(simd, bytes), simd.splat(self.0[0])), simd.splat(self.0[1]))
+    }
+}
+
+/// Evaluates `$body` with `$decoder` bound to the decoder of `$row`.
+macro_rules! with_decoder {
+    ($encoding:expr, $row:expr, $decoder:ident => $body:expr) => {
+        match $encoding {
+            Encoding::Plain(Element::F32) => {
+                let $decoder = F32;
+                $body
+            }
+            Encoding::Plain(Element::F16) => {
+                let $decoder = F16;
+                $body
+            }
+            Encoding::Plain(Element::Bf16) => {
+                let $decoder = Bf16;
+                $body
+            }
+            Encoding::Plain(Element::U8) => {
+                let $decoder = U8;
+                $body
+            }
+            Encoding::Plain(Element::I8) => {
+                let $decoder = I8;
+                $body
+            }
+            Encoding::ScaledI8 => {
+                let terms: [u8; 8] = *$row.last_chunk().expect("a scaled row ends in its terms");
+                let $decoder = Scaled(zerocopy::transmute!(terms));
+                $body
+            }
+        }
+    };
+}
+
+/// A query, ready to be compared with stored rows.
+#[derive(Clone, Copy)]
+pub(crate) struct ExactQuery<'a> {
+    pub values: &'a [f32],
+    pub metric: Metric,
+    pub squared_norm: f64,
+}
+
+impl<'a> ExactQuery<'a> {
+    /// The squared norm is finite if, and only if, all of `values` are.
+    pub fn new(kernels: Kernels, values: &'a [f32], metric: Metric) -> Self {
+        ExactQuery { values, metric, squared_norm: kernels.squared_norm(values) }
+    }
+}
+
+/// Whether a sum in single precision is far enough from overflow and underflow to be trusted.
+fn in_range(sum: f32) -> bool {
+    (1e-25..1e37).contains(&sum.abs())
+}
+
+impl Kernels {
+    /// Decodes a row of `values.len()` values.
+    pub fn decode(self, encoding: Encoding, row: &[u8], values: &mut [f32]) {
+        with_simd!(self, simd => with_decoder!(encoding, row, decoder => decode(simd, decoder, row, values)))
+    }
+
+    /// The sum of squares, right for values of any size.
+    pub fn squared_norm(self, values: &[f32]) -> f64 {
+        let row = zerocopy::IntoBytes::as_bytes(values);
+        let [sum, _] = with_simd!(self, simd => sums::<_, _, PRODUCTS>(simd, F32, values, row, row));
+        if in_range(sum) { sum.into() } else { values.iter().map(|&value| f64::from(value).powi(2)).sum() }
+    }
+
+    /// The distance to a stored row, rounded to single precision where that can hold it.
+    /// The bytes of `upcoming` are prefetched meanwhile.
+    pub fn distance(self, query: &ExactQuery, encoding: Encoding, row: &[u8], upcoming: &[u8]) -> f64 {
+        let values = query.values;
+        let [sum, row_norm] = with_simd!(self, simd => with_decoder!(encoding, row, decoder => match query.metric {
+            Metric::L2 => sums::<_, _, DIFFERENCES>(simd, decoder, values, row, upcoming),
+            Metric::InnerProduct => sums::<_, _, PRODUCTS>(simd, decoder, values, row, upcoming),
+            Metric::Cosine => sums::<_, _, PRODUCTS_AND_SQUARES>(simd, decoder, values, row, upcoming),
+        }));
+        let trusted = match query.metric {
+            Metric::Cosine => in_range(row_norm) && in_range(query.squared_norm as f32),
+            Metric::L2 | Metric::InnerProduct => in_range(sum),
+        };
+        let [sum, row_norm] =
+            if trusted { [sum.into(), row_norm.into()] } else { self.wide_sums(query, encoding, row) };
+        let distance = match query.metric {
+            Metric::L2 => sum.sqrt(),
+            Metric::InnerProduct => 0.0 - sum,
+            Metric::Cosine if row_norm == 0.0 || query.squared_norm == 0.0 => 1.0,
+            Metric::Cosine => (1.0 - sum / (row_norm * query.squared_norm).sqrt()).clamp(0.0, 2.0),
+        };
+        if (distance as f32).is_normal() { f64::from(distance as f32) } else { distance }
+    }
+
+    /// What [`sums`] computes, in double precision.
+    #[cold]
+    fn wide_sums(self, query: &ExactQuery, encoding: Encoding, row: &[u8]) -> [f64; 2] {
+        let mut values = vec![0.0; query.values.len()];
+        self.decode(encoding, row, &mut values);
+        let pairs = query.values.iter().zip(&values).map(|(&q, &x)| (f64::from(q), f64::from(x)));
+        let sum =
+            pairs.map(|(q, x)| if query.metric == Metric::L2 { (q - x) * (q - x) } else { q * x }).sum();
+        [sum, self.squared_norm(&values)]
+    }
+}
+
+#[inline(always)]
+fn decode<S: Simd, D: Decoder>(simd: S, decoder: D, row: &[u8], values: &mut [f32]) {
+    let dim = values.len();
+    let Some(last) = dim.checked_sub(16) else {
+        return values.copy_from_slice(&simd.store(decode_short(simd, decoder, row, dim))[..dim]);
+    };
+    for (values, bytes) in values.as_chunks_mut().0.iter_mut().zip(row.chunks_exact(16 * D::VALUE_BYTES)) {
+        *values = simd.store(decoder.decode(simd, bytes));
+    }
+    values[last..].copy_from_slice(&simd.store(decoder.decode(simd, &row[last * D::VALUE_BYTES..])));
+}
+
+/// Decodes a row of fewer than 16 values into the first lanes.
+#[inline(always)]
+fn decode_short<S: Simd, D: Decoder>(simd: S, decoder: D, row: &[u8], dim: usize) -> S::Floats {
+    let mut padded = [0; 64];
+    padded[..dim * D::VALUE_BYTES].copy_from_slice(&row[..dim * D::VALUE_BYTES]);
+    decoder.decode(simd, &padded)
+}
+
+const DIFFERENCES: u8 = 0;
+const PRODUCTS: u8 = 1;
+const PRODUCTS_AND_SQUARES: u8 = 2;
+
+/// Windows of 16 over this select the first or the last few lanes.
+const MASKS: [[f32; 16]; 3] = [[0.0; 16], [1.0; 16], [0.0; 16]];
+
+/// The sum of squared differences or of products, and the sum of the row's squares if asked for.
+#[inline(always)]
+fn sums<S: Simd, D: Decoder, const KIND: u8>(
+    simd: S,
+    decoder: D,
+    query: &[f32],
+    row: &[u8],
+    upcoming: &[u8],
+) -> [f32; 2] {
+    let (dim, block_bytes) = (query.len(), 16 * D::VALUE_BYTES);
+    let row = &row[..dim * D::VALUE_BYTES];
+    let mut sums = [[simd.splat(0.0); 4]; 2];
+    let (blocks, rest) = query.as_chunks::<16>();
+    let (planes, odd_blocks) = blocks.as_chunks::<4>();
+    let mut ahead = upcoming.as_ptr();
+    for (plane, bytes) in planes.iter().zip(row.chunks_exact(4 * block_bytes)) {
+        for _ in 0..D::VALUE_BYTES {
+            prefetch(ahead);
+            ahead = ahead.wrapping_add(64);
+        }
+        for (lane, block) in plane.iter().enumerate() {
+            let values = decoder.decode(simd, &bytes[lane * block_bytes..]);
+            accumulate::<S, KIND>(simd, &mut sums, lane, simd.load(block), values);
+        }
+    }
+    super::prefetch_all(upcoming.get(planes.len() * 4 * block_bytes..).unwrap_or_default());
+    for (block, bytes) in
+        odd_blocks.iter().zip(row[planes.len() * 4 * block_bytes..].chunks_exact(block_bytes))
+    {
+        accumulate::<S, KIND>(simd, &mut sums, 0, simd.load(block), decoder.decode(simd, bytes));
+    }
+    if !rest.is_empty() {
+        let query_bytes = zerocopy::IntoBytes::as_bytes(query);
+        let (window, block, values) = match dim.checked_sub(16) {
+            Some(last) => (
+                rest.len(),
+                F32.decode(simd, &query_bytes[4 * last..]),
+                decoder.decode(simd, &row[last * D::VALUE_BYTES..]),
+            ),
+            None => {
+                (32 - dim, decode_short(simd, F32, query_bytes, dim), decode_short(simd, decoder, row, dim))
+            }
+        };
+        let mask =
+            simd.load(MASKS.as_flattened()[window..].first_chunk().expect("a window within the masks"));
+        accumulate::<S, KIND>(simd, &mut sums, 1, simd.mul(block, mask), simd.mul(values, mask));
+    }
+    [sum_all(simd, sums[0]), sum_all(simd, sums[1])]
+}
+
+#[inline(always)]
+fn accumulate<S: Simd, const KIND: u8>(
+    simd: S,
+    [sums, squares]: &mut [[S::Floats; 4]; 2],
+    lane: usize,
+    query: S::Floats,
+    row: S::Floats,
+) {
+    // Two chains each are all that fits the registers when both sums are kept. Plain products use the
+    // same chains, so that a row's cosine with itself is exactly 1.
+    let lane = if KIND == DIFFERENCES { lane } else { lane % 2 };
+    let (a, b) =
+        if KIND == DIFFERENCES { (simd.sub(query, row), simd.sub(query, row)) } else { (query, row) };
+    sums[lane] = simd.mul_add(a, b, sums[lane]);
+    if KIND == PRODUCTS_AND_SQUARES {
+        squares[lane] = simd.mul_add(row, row, squares[lane]);
+    }
+}

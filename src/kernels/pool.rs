@@ -1,0 +1,186 @@
+//! The best candidates of a walk: a sorted array with branch-free insertion.
+
+use super::score::CHUNK;
+use super::simd::{Simd, prefetch};
+
+/// An estimate and its row in one double, which orders by the estimate.
+///
+/// A float widened to a double leaves the lowest 29 bits free: they hold the row and one flag.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Candidate(f64);
+
+impl Candidate {
+    const EXPANDED: u64 = 1;
+    const PAYLOAD: u64 = (1 << 29) - 1;
+
+    #[inline(always)]
+    fn new(estimate: f32, row: u32) -> Candidate {
+        Candidate(f64::from_bits(f64::from(estimate).to_bits() | u64::from(row) << 1 & Self::PAYLOAD))
+    }
+
+    #[inline(always)]
+    pub fn estimate(self) -> f32 {
+        f64::from_bits(self.0.to_bits() & !Self::PAYLOAD) as f32
+    }
+
+    #[inline(always)]
+    pub fn row(self) -> u32 {
+        ((self.0.to_bits() & Self::PAYLOAD) >> 1) as u32
+    }
+}
+
+/// Which candidates a pool keeps and expands. Ranks count from 1.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Reach {
+    /// The rank of the estimate that `growth` and `shift` apply to.
+    pub reference: usize,
+    /// Candidates up to `reference estimate * growth + shift` are kept and expanded.
+    pub growth: f32,
+    pub shift: f32,
+    /// So many of the best are expanded in any case.
+    pub least_expanded: usize,
+    /// So many of the best are kept in any case.
+    pub least_kept: usize,
+    /// No more than this are kept.
+    pub capacity: usize,
+}
+
+impl Reach {
+    /// Keeps exactly the `count` best.
+    pub fn best(count: usize) -> Reach {
+        Reach {
+            reference: count,
+            growth: 1.0,
+            shift: 0.0,
+            least_expanded: count,
+            least_kept: count,
+            capacity: count,
+        }
+    }
+}
+
+const EMPTY: f64 = f32::MAX as f64;
+
+#[derive(Default)]
+pub(crate) struct Pool {
+    /// Sorted, and [`EMPTY`] from `len` on.
+    keys: Vec<[f64; 8]>,
+    len: usize,
+    /// Every candidate before this place has been expanded.
+    next: usize,
+    reach: Reach,
+}
+
+impl Pool {
+    /// Empties the pool. No rank of `reach` may exceed its capacity.
+    pub fn start(&mut self, reach: Reach) {
+        self.keys[..self.len.div_ceil(8)].fill([EMPTY; 8]);
+        let blocks = (reach.capacity + CHUNK) / 8 + 2;
+        if self.keys.len() < blocks {
+            self.keys.resize(blocks, [EMPTY; 8]);
+        }
+        (self.len, self.next, self.reach) = (0, 0, reach);
+    }
+
+    /// The candidates, best first.
+    pub fn candidates(&self) -> impl ExactSizeIterator<Item = Candidate> + Clone {
+        self.keys.as_flattened()[..self.len].iter().map(|&key| Candidate(key))
+    }
+
+    #[inline(always)]
+    fn estimate_at(&self, rank: usize) -> f32 {
+        Candidate(self.keys.as_flattened()[rank - 1]).estimate()
+    }
+
+    /// The estimate up to which candidates count, given that the `least` best always do.
+    #[inline(always)]
+    fn bound(&self, least: usize) -> f32 {
+        let near = self.estimate_at(self.reach.reference) * self.reach.growth + self.reach.shift;
+        let bound = if near > self.estimate_at(least) { near } else { self.estimate_at(least) };
+        let last = self.estimate_at(self.reach.capacity);
+        if bound < last { bound } else { last }
+    }
+
+    /// Marks the best candidates that are within reach and not yet expanded, as many as `rows` has room
+    /// for. Writes their rows there and returns their number.
+    #[inline]
+    pub fn expand(&mut self, rows: &mut [u32]) -> usize {
+        let bound = self.bound(self.reach.least_expanded);
+        let keys = &mut self.keys.as_flattened_mut()[..self.len];
+        let mut count = 0;
+        while count < rows.len() && self.next < keys.len() {
+            let key = &mut keys[self.next];
+            if Candidate(*key).estimate() > bound {
+                break;
+            }
+            rows[count] = Candidate(*key).row();
+            count += usize::from(key.to_bits() & Candidate::EXPANDED == 0);
+            *key = f64::from_bits(key.to_bits() | Candidate::EXPANDED);
+            self.next += 1;
+        }
+        count
+    }
+
+    /// Inserts the rows whose estimates are within reach, and prefetches their entries of `hint`.
+    #[inline(always)]
+    pub(super) fn offer<S: Simd>(
+        &mut self,
+        simd: S,
+        rows: &[u32],
+        estimates: &[[f32; 16]; CHUNK / 16],
+        hint: &[u32],
+    ) {
+        // While the pool fills, its bound tightens with every few rows.
+        let span = if self.len < self.reach.least_kept || self.next == 0 { 16 } else { CHUNK };
+        let mut best = EMPTY;
+        for first in (0..rows.len()).step_by(span) {
+            let (count, bound) =
+                (span.min(rows.len() - first), simd.splat(self.bound(self.reach.least_kept)));
+            let mut within = 0u64;
+            for (block, estimates) in estimates[first / 16..].iter().take(span / 16).enumerate() {
+                let estimates = simd.load(estimates);
+                // Damaged records can give any float. Minus infinity would turn into NaN in a key.
+                let usable = simd.at_most(estimates, bound) & simd.at_most(simd.splat(f32::MIN), estimates);
+                within |= u64::from(usable) << (16 * block);
+            }
+            within &= u64::MAX >> (64 - count);
+            let len = self.len + within.count_ones() as usize;
+            let blocks = &mut self.keys[..len.min(self.reach.capacity).div_ceil(8)];
+            while within != 0 {
+                let at = first + within.trailing_zeros() as usize;
+                within &= within - 1;
+                prefetch(hint.as_ptr().wrapping_add(rows[at] as usize));
+                let key = Candidate::new(estimates.as_flattened()[at], rows[at]).0;
+                best = if key < best { key } else { best };
+                insert(simd, blocks, key);
+            }
+            self.len = len.min(8 * blocks.len());
+            self.trim();
+        }
+        self.next = self.keys.as_flattened()[..self.next.min(self.len)].partition_point(|&key| key < best);
+    }
+
+    /// Drops the candidates that have fallen out of reach.
+    #[inline(always)]
+    fn trim(&mut self) {
+        let bound = self.bound(self.reach.least_kept);
+        let keys = &mut self.keys.as_flattened_mut()[..self.len];
+        while self.len > self.reach.capacity
+            || (self.len > 0 && Candidate(keys[self.len - 1]).estimate() > bound)
+        {
+            self.len -= 1;
+            keys[self.len] = EMPTY;
+        }
+    }
+}
+
+/// Inserts `key` in order. The last entry falls off.
+#[inline(always)]
+fn insert<S: Simd>(simd: S, blocks: &mut [[f64; 8]], key: f64) {
+    // In a short array a search costs more than passing over the blocks that do not change.
+    let first = if blocks.len() > 8 { blocks.partition_point(|block| block[7] <= key) } else { 0 };
+    let (key, mut carry) = (simd.splat_key(key), simd.splat_key(f64::NEG_INFINITY));
+    for block in &mut blocks[first..] {
+        carry = simd.merge_key(block, carry, key);
+    }
+}

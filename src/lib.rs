@@ -1,0 +1,71 @@
+//! Nearest-neighbour search in one memory-mapped file.
+//!
+//! A [`Builder`] writes the file, and an [`Index`] maps it and searches at once, whatever its size.
+//! There is nothing to tune: ask for a recall, and the file's own calibration does the rest.
+//!
+//! ```
+//! use annfile::{Builder, Index, Metric, Vectors};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let path = folder.path().join("points.ann");
+//! let values: Vec<f32> = (0..3000).map(|i| i as f32).collect();
+//! Builder::new(&path, 3).metric(Metric::L2).build(Vectors::new(&values, 3)?)?;
+//!
+//! let index = Index::open(&path)?;
+//! let hits = index.search(&[30.0, 31.0, 32.0]).top(5).recall(0.99).run()?;
+//! assert_eq!((hits[0].id, hits[0].distance), (10, 0.0));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! # Mapping and safety
+//!
+//! annfile never rewrites or truncates bytes that a reader has mapped: a rebuild replaces the file,
+//! and open indexes keep the old one. Another program that truncates or overwrites the file in place,
+//! as `cp` onto it does, can crash a reader. Damage that is already in a file cannot: it gives an
+//! [`Error`] or lowers recall, and never a wrong id or distance.
+#![warn(missing_docs)]
+
+#[cfg(target_endian = "big")]
+compile_error!("annfile maps little-endian arrays and needs a little-endian target");
+
+mod error;
+mod job;
+mod metric;
+mod random;
+mod vectors;
+
+// Each of these layers uses only those before it.
+mod kernels;
+
+mod format;
+
+mod storage;
+
+mod codes;
+
+mod buckets;
+
+mod graph;
+
+mod segment;
+
+mod index;
+
+mod tasks;
+
+pub use error::{Error, ErrorKind, Result};
+pub use half::{bf16, f16};
+pub use index::{Answers, Build, Builder, Index, IndexInfo, Info, Search, SectionInfo, SegmentInfo};
+pub use job::Progress;
+pub use kernels::{kernel_level, kernel_levels};
+pub use metric::Metric;
+pub use segment::{Hit, Quality, Store, Work};
+pub use tasks::eval;
+pub use vectors::{Element, MAX_DIM, Scalar, Vectors};
+
+#[doc(hidden)]
+pub use segment::Thresholds;
+
+pub(crate) fn knob(name: &str, default: f32) -> f32 {
+    std::env::var(name).ok().and_then(|value| value.parse().ok()).unwrap_or(default)
+}

@@ -1,0 +1,207 @@
+//! A mapped segment, and checked views of its sections.
+//!
+//! Vectors, ids, the model and the calibration decide what a caller is told, so each of their blocks is
+//! verified on first use. Anchors, codes, buckets and edges only steer a search, and are only bounded.
+
+use crate::buckets::BucketTree;
+use crate::codes::Space;
+use crate::error::{Error, Result};
+use crate::format::{Calibration, Descriptor, Model, Section, SectionKind, Verifier};
+use crate::graph::Csr;
+use crate::kernels::{Codebook, Line, Plane};
+use crate::metric::Metric;
+use crate::storage::{Mapping, Pager};
+use std::ops::Range;
+use std::sync::Arc;
+
+pub(crate) struct Segment {
+    pub map: Arc<Mapping>,
+    pub descriptor: Descriptor,
+    pub metric: Metric,
+    pub pager: Pager,
+    pub row_bytes: usize,
+    rows_per_block: u32,
+    vectors: Verifier,
+    ids: Verifier,
+    id_order: Verifier,
+    /// A small segment has none, and is scanned.
+    steering: Option<Steering>,
+    /// Missing only while the build is making it.
+    calibration: Option<Verifier>,
+}
+
+struct Steering {
+    model: Verifier,
+    anchors: Section,
+    codes: Section,
+    tree: Section,
+    tree_codes: Section,
+    offsets: Section,
+    edges: Section,
+}
+
+/// All that a walk reads.
+pub(crate) struct IndexView<'a> {
+    pub model: Model<'a>,
+    pub space: Space<'a>,
+    pub anchors: &'a [Plane],
+    pub codes: &'a [Line],
+    pub tree: BucketTree<'a>,
+    pub graph: Csr<'a>,
+    pub rows: u32,
+}
+
+impl IndexView<'_> {
+    pub fn codebook(&self) -> Codebook<'_> {
+        Codebook { lines: self.model.lines(), steps: self.model.steps, anchors: self.anchors }
+    }
+}
+
+impl Segment {
+    /// Checks the sizes of the sections, and reads none of them. The descriptor lies at `end`.
+    pub fn new(map: Arc<Mapping>, descriptor: Descriptor, end: usize, metric: Metric) -> Result<Segment> {
+        let missing = || Error::damaged("segment descriptor", end, "a section is missing");
+        let section = |kind| descriptor.section(kind).cloned().ok_or_else(missing);
+        let array = |kind, entries: usize, entry_bytes: usize| match section(kind)? {
+            section if Some(section.range.len()) == entries.checked_mul(entry_bytes) => Ok(section),
+            section => Err(section.damaged(0, "wrong length")),
+        };
+        let (rows, row_bytes) = (descriptor.rows, descriptor.encoding.row_bytes(descriptor.dim));
+        let vectors = array(SectionKind::Vectors, rows, row_bytes)?;
+        if !vectors.block_bytes.is_multiple_of(row_bytes) {
+            return Err(vectors.damaged(0, "its blocks do not hold whole rows"));
+        }
+        let steering = descriptor.section(SectionKind::Model).map(|model| -> Result<Steering> {
+            Ok(Steering {
+                model: Verifier::new(model.clone()),
+                anchors: section(SectionKind::Anchors)?,
+                codes: section(SectionKind::Codes)?,
+                tree: section(SectionKind::BucketTree)?,
+                tree_codes: section(SectionKind::BucketCodes)?,
+                offsets: array(SectionKind::EdgeOffsets, rows + 1, 4)?,
+                edges: section(SectionKind::Edges)?,
+            })
+        });
+        Ok(Segment {
+            pager: Pager::new(vectors.range.end..end, vectors.range.clone()),
+            rows_per_block: (vectors.block_bytes / row_bytes) as u32,
+            vectors: Verifier::new(vectors),
+            ids: Verifier::new(array(SectionKind::Ids, rows, 8)?),
+            id_order: Verifier::new(array(SectionKind::IdOrder, rows, 4)?),
+            steering: steering.transpose()?,
+            calibration: descriptor.section(SectionKind::Calibration).cloned().map(Verifier::new),
+            map,
+            descriptor,
+            metric,
+            row_bytes,
+        })
+    }
+
+    pub fn rows(&self) -> usize {
+        self.descriptor.rows
+    }
+
+    pub fn index_view(&self) -> Result<Option<IndexView<'_>>> {
+        let (Some(steering), file) = (&self.steering, &self.map[..]) else { return Ok(None) };
+        if !steering.model.section.range.is_empty() && !steering.model.is_verified(0) {
+            self.map.announce(steering.model.section.range.clone());
+        }
+        let model =
+            Model::parse(&steering.model.section, steering.model.read_all(file)?, self.descriptor.dim)?;
+        let (lines, planes) = (model.lines().len(), model.steps.len());
+        let (anchors, codes) = (steering.anchors.unverified(file)?, steering.codes.unverified(file)?);
+        let tree = BucketTree {
+            children: steering.tree.unverified(file)?,
+            records: steering.tree_codes.unverified(file)?,
+        };
+        let nodes = tree.children.len().saturating_sub(1);
+        for (section, is_right) in [
+            (&steering.anchors, !anchors.is_empty() && anchors.len().is_multiple_of(planes)),
+            (&steering.codes, codes.len() == self.rows() * lines),
+            (&steering.tree, (1..=3 * self.rows()).contains(&nodes)),
+            (&steering.tree_codes, tree.records.len() == nodes * lines),
+        ] {
+            if !is_right {
+                return Err(section.damaged(0, "wrong length"));
+            }
+        }
+        let graph =
+            Csr { offsets: steering.offsets.unverified(file)?, edges: steering.edges.unverified(file)? };
+        let space = Space {
+            metric: self.metric,
+            mean: model.mean.into(),
+            scale: model.head.scale,
+            query_length: model.head.query_length,
+        };
+        Ok(Some(IndexView { model, space, anchors, codes, tree, graph, rows: self.rows() as u32 }))
+    }
+
+    pub fn calibration(&self) -> Result<Option<Calibration<'_>>> {
+        self.calibration
+            .as_ref()
+            .map(|table| Calibration::parse(&table.section, table.read_all(&self.map)?))
+            .transpose()
+    }
+
+    /// Where some rows' vectors lie in the file.
+    #[inline]
+    pub fn vector_range(&self, rows: Range<usize>) -> Range<usize> {
+        let start = self.vectors.section.range.start;
+        start + rows.start * self.row_bytes..start + rows.end * self.row_bytes
+    }
+
+    /// The verified vectors of some rows.
+    pub fn vectors(&self, rows: Range<usize>) -> Result<&[u8]> {
+        self.vectors.read(&self.map, rows.start * self.row_bytes..rows.end * self.row_bytes)
+    }
+
+    /// A row's vector. Nothing that depends on it may be used until [`Segment::verify_vector`] has passed.
+    #[inline]
+    pub fn unverified_vector(&self, row: u32) -> &[u8] {
+        &self.map[self.vector_range(row as usize..row as usize + 1)]
+    }
+
+    #[inline]
+    pub fn verify_vector(&self, row: u32) -> Result<()> {
+        self.vectors.verify_block(&self.map, (row / self.rows_per_block) as usize)
+    }
+
+    pub fn is_vector_verified(&self, row: u32) -> bool {
+        self.vectors.is_verified((row / self.rows_per_block) as usize)
+    }
+
+    /// The small things that reranking a row reads beside its vector: its checksum and its id.
+    #[inline]
+    pub fn side_reads(&self, row: u32) -> [&[u8]; 2] {
+        let checksum = self.vectors.checksum_offset((row / self.rows_per_block) as usize);
+        [&self.map[checksum..][..4], &self.map[self.ids.section.range.start + 8 * row as usize..][..8]]
+    }
+
+    /// An error for a row that passed its checksum, but that no writer may have written.
+    pub fn not_finite(&self, row: u32) -> Error {
+        self.vectors.section.damaged(row as usize * self.row_bytes, "a vector is not finite")
+    }
+
+    #[inline]
+    pub fn id(&self, row: u32) -> Result<u64> {
+        self.ids.entry(&self.map, row as usize)
+    }
+
+    /// The row that has `id`.
+    pub fn find(&self, id: u64) -> Result<Option<u32>> {
+        let mut ranks = 0..self.rows();
+        while !ranks.is_empty() {
+            let middle = ranks.start + ranks.len() / 2;
+            let row: u32 = self.id_order.entry(&self.map, middle)?;
+            if row as usize >= self.rows() {
+                return Err(self.id_order.section.damaged(4 * middle, "no such row"));
+            }
+            match self.id(row)?.cmp(&id) {
+                std::cmp::Ordering::Less => ranks.start = middle + 1,
+                std::cmp::Ordering::Equal => return Ok(Some(row)),
+                std::cmp::Ordering::Greater => ranks.end = middle,
+            }
+        }
+        Ok(None)
+    }
+}

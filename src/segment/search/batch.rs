@@ -1,0 +1,194 @@
+//! Taking a batch of queries through one segment's graph, in an order that suits the memory.
+//!
+//! All queries are routed first and then walked in bucket order, so that consecutive ones share cache
+//! lines and pages. A few walks take turns, so that one computes while the others' loads are in flight.
+
+use super::rerank::Rerank;
+use super::scan::scan_segment;
+use super::walk::{Terrain, Walk};
+use super::{Policy, Seeker, Work};
+use crate::error::Result;
+use crate::kernels::{Kernels, Plane, ProjectionBuffer, as_values_mut, prefetch_all};
+use crate::metric::Metric;
+use crate::segment::Segment;
+use crate::segment::reader::IndexView;
+use crate::storage::{PAGE_BYTES, Part, Phase};
+use std::cell::Cell;
+use std::ops::Range;
+
+/// Queries projected in one go.
+const TILE: usize = 16;
+/// The most memory for the projected queries that are sorted together.
+const SORTED_BYTES: usize = 16 << 20;
+
+/// A thread's working memory. It is kept between searches, so that a single query allocates little.
+#[derive(Default)]
+struct Workspace {
+    placed: Vec<Plane>,
+    projection: ProjectionBuffer,
+    frontier: Vec<u32>,
+    routes: Routes,
+    walks: Vec<Walk>,
+    rerank: Rerank,
+    pages: Vec<usize>,
+    /// The seekers that the graph cannot serve.
+    to_scan: Vec<usize>,
+}
+
+#[derive(Default)]
+struct Routes {
+    projected: Vec<Plane>,
+    leaves: Vec<u32>,
+    list: Vec<Route>,
+}
+
+struct Route {
+    seeker: usize,
+    first_leaf: u32,
+    leaves: Range<usize>,
+}
+
+thread_local!(static WORKSPACE: Cell<Option<Box<Workspace>>> = const { Cell::new(None) });
+
+pub(super) fn search_graph(
+    kernels: Kernels,
+    segment: &Segment,
+    index: &IndexView,
+    policy: &Policy,
+    seekers: &mut [Seeker],
+) -> Result<Work> {
+    let terrain = Terrain { kernels, index, book: index.codebook(), policy };
+    let mut workspace = WORKSPACE.take().unwrap_or_default();
+    workspace.walks.resize_with(policy.lanes, Walk::default);
+    let mut work = Work::default();
+    for seekers in seekers.chunks_mut(SORTED_BYTES / size_of::<Plane>() / index.model.steps.len()) {
+        work.codes_scored += workspace.route(&terrain, seekers) as u64;
+        work += workspace.walk_and_rerank(&terrain, segment, seekers)?;
+        for seeker in workspace.to_scan.drain(..) {
+            work += scan_segment(kernels, segment, &mut seekers[seeker..=seeker])?;
+        }
+    }
+    if seekers.len() > 1024 {
+        workspace.routes = Routes::default();
+    }
+    WORKSPACE.set(Some(workspace));
+    Ok(work)
+}
+
+impl Workspace {
+    /// Projects each query and finds its leaves. Returns the number of codes scored.
+    fn route(&mut self, terrain: &Terrain, seekers: &[Seeker]) -> usize {
+        let (Terrain { kernels, index, book, policy }, routes) = (terrain, &mut self.routes);
+        let (inputs, planes, mut scored) = (index.model.mean.len(), book.steps.len(), 0);
+        let Walk { scorer, pool, .. } = &mut self.walks[0];
+        routes.projected.clear();
+        routes.projected.reserve(seekers.len() * planes);
+        routes.leaves.clear();
+        routes.list.clear();
+        for (tile, seekers) in seekers.chunks(TILE).enumerate() {
+            self.placed.resize(seekers.len() * inputs, Plane::default());
+            for (seeker, placed) in seekers.iter().zip(self.placed.chunks_mut(inputs)) {
+                let (values, padding) = as_values_mut(placed).split_at_mut(seeker.query.values.len());
+                values.copy_from_slice(seeker.query.values);
+                padding.fill(0.0);
+                index.space.place_query(*kernels, placed, seeker.query.squared_norm);
+            }
+            routes.projected.resize((tile * TILE + seekers.len()) * planes, Plane::default());
+            let projected = &mut routes.projected[tile * TILE * planes..];
+            kernels.project(index.model.projection, &self.placed, projected, &mut self.projection);
+            for ((place, seeker), query) in (tile * TILE..).zip(seekers).zip(projected.chunks(planes)) {
+                // A zero query has no direction: every row is as near as any other, and ids decide.
+                if seeker.query.squared_norm == 0.0 && index.space.metric != Metric::L2 {
+                    self.to_scan.push(place);
+                    continue;
+                }
+                scorer.start(book, query);
+                scored += index.tree.route(*kernels, book, scorer, policy.beams, pool, &mut self.frontier);
+                let first = routes.leaves.len();
+                routes.leaves.extend(pool.candidates().map(|leaf| leaf.row()));
+                let first_leaf = routes.leaves.get(first).copied().unwrap_or(0);
+                routes.list.push(Route { seeker: place, first_leaf, leaves: first..routes.leaves.len() });
+            }
+        }
+        if policy.sort {
+            routes.list.sort_unstable_by_key(|route| route.first_leaf);
+        }
+        scored
+    }
+
+    fn walk_and_rerank(
+        &mut self,
+        terrain: &Terrain,
+        segment: &Segment,
+        seekers: &mut [Seeker],
+    ) -> Result<Work> {
+        let (mut work, mut pages) = (Work::default(), std::mem::take(&mut self.pages));
+        // The first wave is a single query, as it may be all that is needed to see that pages are resident.
+        let mut wave = 0..self.routes.list.len().min(1);
+        while !wave.is_empty() {
+            let mut phase = segment.pager.begin(&segment.map, Part::Hot, &mut pages);
+            let scored = self.walk(terrain, wave.clone(), seekers, &mut phase) as u64;
+            phase.end(wave.len(), scored / 4, 20_000 + 200 * scored);
+
+            let mut phase = segment.pager.begin(&segment.map, Part::Cold, &mut pages);
+            let read = self.rerank.run(
+                terrain.kernels,
+                (segment, &terrain.index.space),
+                terrain.policy,
+                seekers,
+                &mut phase,
+            )? as u64;
+            let row_bytes = segment.row_bytes as u64;
+            phase.end(
+                wave.len(),
+                read * (2 + row_bytes / PAGE_BYTES as u64),
+                20_000 + read * (1000 + row_bytes / 2),
+            );
+
+            work += Work { codes_scored: scored, exact_distances: read };
+            let size = terrain.policy.wave * if segment.pager.is_missing(Part::Cold) { 4 } else { 1 };
+            wave = wave.end..self.routes.list.len().min(wave.end + size);
+        }
+        self.pages = pages;
+        Ok(work)
+    }
+
+    /// Walks for some routes, and queues their candidates. Returns the number of codes scored.
+    fn walk(
+        &mut self,
+        terrain: &Terrain,
+        mut waiting: Range<usize>,
+        seekers: &[Seeker],
+        phase: &mut Phase,
+    ) -> usize {
+        let (routes, planes) = (&self.routes, terrain.book.steps.len());
+        let query_of = |route: &Route| &routes.projected[route.seeker * planes..][..planes];
+        let (mut walking, mut unfinished, mut scored) = ([None::<&Route>; 8], waiting.len(), 0);
+        while unfinished > 0 {
+            for (walk, walking) in self.walks.iter_mut().zip(&mut walking) {
+                if let Some(route) = *walking {
+                    if walk.step(terrain, phase) {
+                        continue;
+                    }
+                    let findable = terrain.index.rows as usize - seekers[route.seeker].hidden.len();
+                    if !self.rerank.add(route.seeker, &walk.pool, terrain.policy.k.min(findable)) {
+                        self.to_scan.push(route.seeker);
+                    }
+                    (unfinished, scored) = (unfinished - 1, scored + walk.rows_seen());
+                }
+                *walking = waiting.next().map(|next| &routes.list[next]);
+                if let Some(route) = *walking {
+                    walk.start(
+                        terrain,
+                        query_of(route),
+                        &routes.leaves[route.leaves.clone()],
+                        seekers[route.seeker].hidden,
+                        phase,
+                    );
+                    routes.list.get(waiting.start).into_iter().for_each(|next| prefetch_all(query_of(next)));
+                }
+            }
+        }
+        scored
+    }
+}

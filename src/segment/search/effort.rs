@@ -1,0 +1,139 @@
+//! From the quality that a caller asks for to the settings of a walk.
+
+use crate::buckets::LEVELS;
+use crate::error::{Error, Result};
+use crate::format::{Calibration, CalibrationPoint};
+use crate::kernels::Reach;
+use crate::knob;
+use crate::metric::Metric;
+use crate::segment::Segment;
+use crate::segment::reader::IndexView;
+
+/// How good a search must be.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Quality {
+    /// Find at least this share of the true nearest rows, on average over queries that resemble the data.
+    /// A share beyond what the file's calibration has shown, such as 1, means an exact search.
+    Recall(f64),
+    /// Work about as much as a graph walk of this width. Useful values run from 10 to 1,400.
+    Effort(usize),
+    /// Compare the query with every row.
+    Exact,
+}
+
+impl Default for Quality {
+    fn default() -> Self {
+        Quality::Recall(0.95)
+    }
+}
+
+pub(crate) const LEAST_EFFORT: usize = 10;
+/// The walk takes its bearings from this many best estimates, if `k` is smaller.
+const LEAST_REFERENCE: usize = 10;
+/// A walk any wider, or over a larger share of the rows, is slower than a scan.
+const MAX_WIDTH: usize = 16_384;
+const ROWS_PER_WIDTH: usize = 16;
+
+impl Quality {
+    pub(crate) fn check(self) -> Result<()> {
+        match self {
+            Quality::Recall(recall) if !(recall > 0.0 && recall <= 1.0) => {
+                Err(Error::invalid(format!("recall must be above 0 and at most 1, not {recall}")))
+            }
+            Quality::Effort(0) => Err(Error::invalid("effort must be at least 1")),
+            _ => Ok(()),
+        }
+    }
+
+    /// The effort for this segment, or none for a scan.
+    pub(super) fn effort(self, segment: &Segment, k: usize) -> Result<Option<usize>> {
+        Ok(match self {
+            Quality::Recall(recall) => {
+                segment.calibration()?.and_then(|table| calibrated_effort(table, k, recall))
+            }
+            Quality::Effort(effort) => Some(effort),
+            Quality::Exact => None,
+        })
+    }
+}
+
+fn calibrated_effort(table: Calibration, k: usize, recall: f64) -> Option<usize> {
+    let k_of = |curve: &[CalibrationPoint]| f64::from(curve[0].k.max(1));
+    let below = table.curves().filter(|curve| k_of(curve) <= k as f64).last()?;
+    let effort = effort_on_curve(below, recall)?;
+    let effort = match table.curves().find(|curve| k_of(curve) > k as f64) {
+        _ if k_of(below) == k as f64 => effort,
+        Some(above) => effort.max(effort_on_curve(above, recall)?),
+        // The width that a recall needs grows more slowly than k.
+        None => effort * k as f64 / k_of(below),
+    };
+    Some(effort.ceil() as usize)
+}
+
+/// Between two points, the share of misses falls about as a power of the effort.
+fn effort_on_curve(curve: &[CalibrationPoint], recall: f64) -> Option<f64> {
+    let reached =
+        curve.iter().position(|point| f64::from(point.recall) >= recall).filter(|_| recall < 1.0)?;
+    let [low, high] = [reached.saturating_sub(1), reached]
+        .map(|at| (f64::from(curve[at].effort), f64::from(curve[at].recall)));
+    if reached == 0 || high.1 >= 1.0 {
+        return Some(high.0);
+    }
+    let share = ((1.0 - low.1) / (1.0 - recall)).ln() / ((1.0 - low.1) / (1.0 - high.1)).ln();
+    Some(low.0 * (high.0 / low.0).powf(share))
+}
+
+/// The settings of one search, which all follow from its effort.
+pub(crate) struct Policy {
+    pub k: usize,
+    pub beams: [usize; LEVELS],
+    pub reach: Reach,
+    /// The rows expanded in one step of the walk.
+    pub stride: usize,
+    /// A candidate is reranked unless it lies this many standard errors beyond the k-th hit.
+    pub confidence: f64,
+    pub lanes: usize,
+    pub wave: usize,
+    pub sort: bool,
+}
+
+impl Policy {
+    /// None where a scan is the better way.
+    pub(in crate::segment) fn new(index: &IndexView, k: usize, effort: usize) -> Option<Policy> {
+        let reference = k.max(LEAST_REFERENCE);
+        let effort = effort.max(LEAST_EFFORT);
+        let width = effort.saturating_add(reference - LEAST_EFFORT);
+        if width > MAX_WIDTH || width * ROWS_PER_WIDTH > index.rows as usize {
+            return None;
+        }
+        // An average query expands `width` rows. One whose distances rise slowly is harder and expands more.
+        let extra = width - reference;
+        let rise = index.model.head.growth
+            * knob("GROW", 1.0)
+            * ((width as f32 - knob("LESS", 0.0)) / reference as f32).ln();
+        let (growth, shift) =
+            if index.space.metric == Metric::InnerProduct { (1.0, rise) } else { (rise.exp(), 0.0) };
+        let least_expanded =
+            reference - knob("LESS", 0.0) as usize + (extra as f32 * knob("MINW", 0.25)) as usize;
+        let least_kept = reference
+            + knob("KEEP", 6.0) as usize
+            + reference / 8
+            + (extra as f32 * knob("MINK", 0.25)) as usize;
+        let capacity = least_kept + (knob("CAP", 3.0) * (extra + 4) as f32) as usize;
+        Some(Policy {
+            k,
+            beams: [
+                knob("B0", 2.0) as usize + width / 64,
+                knob("B1", 3.0) as usize + width / 48,
+                knob("B2", 2.0) as usize + width / 24,
+            ],
+            reach: Reach { reference, growth, shift, least_expanded, least_kept, capacity },
+            stride: (knob("W", 2.0) as usize + width / 32).min(super::walk::MAX_STRIDE),
+            confidence: (knob("C0", 1.0) + knob("C1", 0.6) * (effort as f32 / 10.0).ln()).into(),
+            lanes: knob("LANES", 2.0) as usize,
+            wave: knob("WAVE", 16.0) as usize,
+            sort: knob("SORT", 1.0) > 0.0,
+        })
+    }
+}

@@ -1,0 +1,159 @@
+//! Measuring the recall of each effort on a freshly written segment.
+//!
+//! Each sample query is a row, which is hidden from its own search. A query with near-copies is tried
+//! both with and without them, and the lower of the two averages counts: users' queries may be either.
+
+use super::truth::{DEPTH, Sample, Truth};
+use crate::error::Result;
+use crate::format::CalibrationPoint;
+use crate::job::Watcher;
+use crate::kernels::{ExactQuery, Kernels};
+use crate::segment::search::{LEAST_EFFORT, Policy};
+use crate::segment::{Hit, Nearest, Quality, Seeker, Segment, search_segment};
+use rayon::prelude::*;
+
+/// Each k that is calibrated, and the most queries for it. A larger k varies less from query to query.
+const CURVES: [(usize, usize); 4] = [(1, usize::MAX), (10, usize::MAX), (32, 400), (DEPTH, 300)];
+/// Standard errors by which a stored recall lies below the measured one.
+const CAUTION: f64 = 1.5;
+const ENOUGH_RECALL: f64 = 0.9992;
+const MOST_EFFORT: usize = 3000;
+
+/// One query at one k.
+struct Trial<'a> {
+    values: &'a [f32],
+    hidden: Vec<u32>,
+    /// The ids of the true neighbours, ascending, and the stored distance of the last, with which ties count.
+    right_ids: Vec<u64>,
+    last_distance: f64,
+    found: usize,
+    /// What an exact search of the stored vectors finds. A trial that gets there is not run again.
+    findable: usize,
+}
+
+pub(super) fn calibrate(
+    kernels: Kernels,
+    segment: &Segment,
+    truth: &Truth,
+    lossy: bool,
+    watcher: &Watcher,
+) -> Result<Vec<CalibrationPoint>> {
+    let stage = watcher.stage("calibrating", CURVES.len())?;
+    let index = segment.index_view()?.expect("the model has been written");
+    let mut points = Vec::new();
+    for (k, most_queries) in CURVES {
+        let samples = &truth.calibrating()[..most_queries.min(truth.calibrating().len())];
+        // Every sample as it is, and then those that have copies again without them.
+        let variants = samples.iter().map(|sample| (sample, 0));
+        let variants = variants
+            .chain(samples.iter().filter(|sample| sample.copies > 0).map(|sample| (sample, sample.copies)));
+        let new_trial = |(sample, copies)| Trial::new(kernels, segment, sample, copies, k, lossy);
+        let mut trials: Vec<Trial> =
+            variants.collect::<Vec<_>>().into_par_iter().map(new_trial).collect::<Result<_>>()?;
+        let (mut effort, mut recall) = (LEAST_EFFORT, 0.0f64);
+        while Policy::new(&index, k, effort).is_some() && effort <= MOST_EFFORT && recall < ENOUGH_RECALL {
+            watcher.check_cancelled()?;
+            run(kernels, segment, &mut trials, k, effort)?;
+            let (plain, without_copies) = trials.split_at(samples.len());
+            let uncopied =
+                plain.iter().zip(samples).filter(|(_, sample)| sample.copies == 0).map(|(trial, _)| trial);
+            recall =
+                recall.max(lower_bound(plain.iter(), k).min(lower_bound(uncopied.chain(without_copies), k)));
+            points.push(CalibrationPoint { k: k as u32, effort: effort as u32, recall: recall as f32 });
+            if trials.iter().all(Trial::is_settled) {
+                // Lossy vectors cap the recall, and a scan would not lift it. More effort is the best there is.
+                points.extend(lossy.then_some(CalibrationPoint {
+                    k: k as u32,
+                    effort: effort as u32 + 1,
+                    recall: 1.0,
+                }));
+                break;
+            }
+            effort += if recall < 0.992 { effort * 3 / 10 } else { effort * 7 / 10 };
+        }
+        if effort == LEAST_EFFORT && recall == 0.0 {
+            // The segment is too small to walk for this k, and the table says so.
+            points.push(CalibrationPoint { k: k as u32, effort: effort as u32, recall: 0.0 });
+        }
+        stage.advance(1)?;
+    }
+    Ok(points)
+}
+
+fn run(kernels: Kernels, segment: &Segment, trials: &mut [Trial], k: usize, effort: usize) -> Result<()> {
+    let mut open: Vec<&mut Trial> = trials.iter_mut().filter(|trial| !trial.is_settled()).collect();
+    let share = open.len().div_ceil(4 * rayon::current_num_threads()).max(1);
+    open.par_chunks_mut(share).try_for_each(|trials| {
+        let mut seekers: Vec<_> = trials.iter().map(|trial| trial.seeker(kernels, segment, k)).collect();
+        search_segment(kernels, segment, &mut seekers, k, Quality::Effort(effort))?;
+        let hits: Vec<_> = seekers.into_iter().map(|seeker| seeker.nearest.into_sorted()).collect();
+        trials.iter_mut().zip(hits).for_each(|(trial, hits)| trial.found = trial.count_right(&hits));
+        Ok(())
+    })
+}
+
+impl<'a> Trial<'a> {
+    /// The first `copies` neighbours are hidden, as well as the query's own row.
+    fn new(
+        kernels: Kernels,
+        segment: &Segment,
+        sample: &'a Sample,
+        copies: usize,
+        k: usize,
+        lossy: bool,
+    ) -> Result<Self> {
+        let (copies, neighbours) = sample.neighbours.split_at(copies);
+        let (last, query) = (
+            neighbours[k.min(neighbours.len()) - 1],
+            ExactQuery::new(kernels, &sample.values, segment.metric),
+        );
+        let stored_distance = |row: u32| -> Result<f64> {
+            let vector = segment.vectors(row as usize..row as usize + 1)?;
+            Ok(kernels.distance(&query, segment.descriptor.encoding, vector, vector))
+        };
+        let right = neighbours.iter().take_while(|neighbour| neighbour.distance <= last.distance);
+        let mut trial = Trial {
+            values: &sample.values,
+            hidden: copies.iter().map(|copy| copy.row).chain([sample.row]).collect(),
+            right_ids: right.map(|neighbour| segment.id(neighbour.row)).collect::<Result<_>>()?,
+            last_distance: if lossy { stored_distance(last.row)? } else { last.distance },
+            found: 0,
+            findable: k,
+        };
+        trial.right_ids.sort_unstable();
+        if lossy {
+            let mut nearest = Nearest::new(k, f64::INFINITY);
+            for neighbour in neighbours.iter().take(k + k / 4 + 8) {
+                nearest
+                    .push(Hit { id: segment.id(neighbour.row)?, distance: stored_distance(neighbour.row)? });
+            }
+            trial.findable = trial.count_right(&nearest.into_sorted()).max(1);
+        }
+        Ok(trial)
+    }
+
+    fn seeker(&self, kernels: Kernels, segment: &Segment, k: usize) -> Seeker<'_> {
+        let query = ExactQuery::new(kernels, self.values, segment.metric);
+        Seeker { query, nearest: Nearest::new(k, f64::INFINITY), hidden: &self.hidden }
+    }
+
+    fn count_right(&self, hits: &[Hit]) -> usize {
+        hits.iter()
+            .filter(|hit| hit.distance == self.last_distance || self.right_ids.binary_search(&hit.id).is_ok())
+            .count()
+    }
+
+    fn is_settled(&self) -> bool {
+        self.found >= self.findable
+    }
+}
+
+/// A lower confidence bound of the mean recall. It allows for one more miss than was seen, so that a
+/// sample without any does not promise perfection.
+fn lower_bound<'a>(trials: impl Iterator<Item = &'a Trial<'a>>, k: usize) -> f64 {
+    let misses = trials.map(|trial| 1.0 - trial.found as f64 / k as f64).chain([1.0 / k as f64]);
+    let [count, sum, squares] =
+        misses.fold([0.0; 3], |[count, sum, squares], miss| [count + 1.0, sum + miss, squares + miss * miss]);
+    let variance = (squares - sum * sum / count).max(0.0) / (count - 1.0);
+    1.0 - sum / count - CAUTION * (variance / count).sqrt()
+}

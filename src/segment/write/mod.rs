@@ -1,0 +1,199 @@
+//! Writing one segment from spooled input, in bounded memory.
+//!
+//! The bytes depend on the input, the options, the seed and the kernel level. Threads only share out
+//! tasks whose results are independent, and the budget only decides where working arrays live.
+
+mod calibrate;
+mod codes;
+mod input;
+mod memory;
+mod sections;
+mod train;
+mod truth;
+mod tune;
+
+pub(crate) use input::Input;
+pub use input::Store;
+pub(crate) use memory::memory_needed;
+
+use super::Segment;
+use crate::buckets::{Partition, Spaces, find_groups};
+use crate::codes::{Anchors, Encoder, Source};
+use crate::error::Result;
+use crate::format::{Schema, SectionKind, SegmentEntry};
+use crate::graph::{Adjacency, Cells, build_graph};
+use crate::job::Watcher;
+use crate::kernels::Kernels;
+use crate::random::Random;
+use crate::storage::{Buffer, Output, Scratch};
+use sections::SegmentWriter;
+use truth::Truth;
+use zerocopy::IntoBytes;
+
+/// The sizes at which a build changes its ways. Tests lower them, to reach every path with little data.
+#[derive(Clone, Copy, Debug)]
+pub struct Thresholds {
+    /// A segment is indexed from this many rows on, if their values would take `least_indexed_bytes` as `f32`.
+    pub least_indexed_rows: usize,
+    /// See `least_indexed_rows`.
+    pub least_indexed_bytes: usize,
+    /// A segment holds at most this many rows, and at most `most_segment_values` values.
+    pub most_segment_rows: usize,
+    /// See `most_segment_rows`.
+    pub most_segment_values: u64,
+}
+
+impl Default for Thresholds {
+    fn default() -> Self {
+        Thresholds {
+            least_indexed_rows: 1024,
+            least_indexed_bytes: 1 << 19,
+            most_segment_rows: 1 << 24,
+            most_segment_values: 1 << 32,
+        }
+    }
+}
+
+impl Thresholds {
+    pub(crate) fn segment_rows(&self, dim: usize) -> usize {
+        (self.most_segment_values / dim as u64).min(self.most_segment_rows.min(1 << 24) as u64).max(1)
+            as usize
+    }
+
+    fn is_indexed(&self, rows: usize, dim: usize) -> bool {
+        // Below some dimension, the cost of scanning a row no longer falls.
+        rows >= self.least_indexed_rows.max(64) && rows * 4 * dim.max(64) >= self.least_indexed_bytes
+    }
+}
+
+/// What stays the same for all segments of a build.
+pub(crate) struct WriteContext {
+    pub kernels: Kernels,
+    pub schema: Schema,
+    pub thresholds: Thresholds,
+    pub scratch: Scratch,
+    pub watcher: Watcher,
+}
+
+/// The ids of a segment's rows, in input order.
+#[derive(Clone, Copy)]
+pub(crate) struct InputIds<'a> {
+    pub ids: &'a [u64],
+    /// The input rows, by ascending id.
+    pub order: &'a [u32],
+}
+
+/// Appends a segment with the rows of `input`, of which there is at least one.
+pub(crate) fn write_segment(
+    context: &WriteContext,
+    input: &mut Input,
+    ids: InputIds,
+    output: &mut Output,
+) -> Result<SegmentEntry> {
+    input.seal();
+    let source = input.source();
+    let mut writer = SegmentWriter::new(output, source, input.stored_encoding(), input.salt(ids.ids));
+    if context.thresholds.is_indexed(ids.ids.len(), source.dim) {
+        write_indexed(context, source, ids, &mut writer)?;
+    } else {
+        let mut vectors = writer.vectors()?;
+        for rows in (0..ids.ids.len() as u32).collect::<Vec<_>>().chunks(source.task_rows()) {
+            vectors.write(&source.gather(rows)?.chunks(source.spool.row_bytes()).collect::<Vec<_>>())?;
+        }
+        vectors.finish()?;
+        writer.array(SectionKind::Ids, ids.ids)?;
+        writer.array(SectionKind::IdOrder, ids.order)?;
+    }
+    let id_at = |rank: usize| ids.ids[ids.order[rank] as usize];
+    writer.finish(id_at(0)..=id_at(ids.ids.len() - 1))
+}
+
+fn write_indexed(
+    context: &WriteContext,
+    source: Source,
+    ids: InputIds,
+    writer: &mut SegmentWriter,
+) -> Result<()> {
+    let WriteContext { kernels, schema, scratch, watcher, .. } = context;
+    let mut random = Random::new(schema.seed);
+    let (spaces, basis, held_out) = train::train(source, schema.metric, &mut random, watcher)?;
+    let mut truth = Truth::find(source, &spaces.coding, &held_out, watcher)?;
+
+    let mut partition = write_vectors(context, source, &spaces, writer)?;
+    let row_of_input = write_ids(scratch, &partition.input_rows, ids, writer)?;
+    truth.renumber(&row_of_input);
+    drop(row_of_input);
+
+    let cells = Cells::new(*kernels, &partition);
+    let (settings, width) = tune::graph_settings(source, &spaces, &partition, &cells, &truth);
+    let edges = write_graph(&build_graph(&cells, &settings, scratch, watcher)?, writer)?;
+    let anchors = Anchors::choose(*kernels, &partition.cell_summaries, &partition.starts[0]);
+    let workload = tune::workload(schema, source, writer.stored_row_bytes(), edges, width);
+    let choice =
+        tune::code(source, &spaces.coding, &basis, &anchors, (&cells, &partition), &truth, &workload)?;
+    partition.drop_points(scratch)?;
+
+    let encoder = Encoder::new(*kernels, &basis, choice, &anchors.centres, &mut random);
+    codes::write_model(&spaces.coding, &encoder, truth.growth(), writer)?;
+    codes::write_codes(&spaces.coding, &partition, &anchors, &encoder, watcher, writer)?;
+    let segment: Segment = writer.open_so_far(schema.metric)?;
+    writer.array(
+        SectionKind::Calibration,
+        &calibrate::calibrate(*kernels, &segment, &truth, schema.lossy.is_some(), watcher)?,
+    )
+}
+
+/// Clusters the rows, and writes their vectors in bucket order.
+fn write_vectors<'a>(
+    context: &'a WriteContext,
+    source: Source,
+    spaces: &Spaces,
+    writer: &mut SegmentWriter,
+) -> Result<Partition<'a>> {
+    let (rows, watcher) = (source.spool.rows(), &context.watcher);
+    let groups = find_groups(
+        source,
+        &spaces.clustering,
+        spaces.clustered_row_bytes(source),
+        context.schema.seed,
+        watcher,
+    )?;
+    let stage = watcher.stage("clustering", rows)?;
+    let mut partition = Partition::new(&context.scratch, rows, spaces.working.planes())?;
+    let (mut vectors, mut memory) = (writer.vectors()?, Default::default());
+    for group in groups {
+        partition.add_group(source, spaces, &group, &mut memory, |rows| vectors.write(rows))?;
+        stage.advance(group.len())?;
+    }
+    vectors.finish()?;
+    Ok(partition)
+}
+
+/// Returns the row that each input row became.
+fn write_ids<'a>(
+    scratch: &'a Scratch,
+    input_rows: &[u32],
+    ids: InputIds,
+    writer: &mut SegmentWriter,
+) -> Result<Buffer<'a, u32>> {
+    let mut row_of_input = scratch.buffer::<u32>(input_rows.len())?;
+    (0..).zip(input_rows).for_each(|(row, &input)| row_of_input[input as usize] = row);
+    writer.collected(SectionKind::Ids, input_rows.iter().map(|&input| ids.ids[input as usize]))?;
+    writer.collected(SectionKind::IdOrder, ids.order.iter().map(|&input| row_of_input[input as usize]))?;
+    Ok(row_of_input)
+}
+
+/// Returns the number of edges.
+fn write_graph(graph: &Adjacency, writer: &mut SegmentWriter) -> Result<usize> {
+    let (mut degrees, mut edges) = (graph.rows().map(<[u32]>::len), 0);
+    let offsets = (0..degrees.len() + 1).map(|_| {
+        let offset = edges as u32;
+        edges += degrees.next().unwrap_or(0);
+        offset
+    });
+    writer.collected(SectionKind::EdgeOffsets, offsets)?;
+    let mut section = writer.section(SectionKind::Edges, 4 * edges)?;
+    graph.rows().try_for_each(|row| section.write(row.as_bytes()))?;
+    section.finish()?;
+    Ok(edges)
+}

@@ -1,0 +1,154 @@
+//! Laying out a segment's sections in the output, with their checksums and the descriptor.
+
+use super::input::encode_row;
+use crate::codes::{Rows, Source};
+use crate::error::Result;
+use crate::format::{BLOCK_BYTES, Checksummer, Descriptor, Section, SectionKind, SegmentEntry};
+use crate::kernels::Encoding;
+use crate::metric::Metric;
+use crate::segment::Segment;
+use crate::storage::Output;
+use std::ops::{Range, RangeInclusive};
+use zerocopy::{Immutable, IntoBytes};
+
+/// A search checks the block of each vector that it reads, so those blocks hold no more than they must.
+const LEAST_VECTOR_BLOCK_BYTES: usize = 128;
+/// The model is checked whole, and as one block that takes the least time to find done.
+const MODEL_BLOCK_BYTES: usize = 16 << 20;
+
+pub(super) struct SegmentWriter<'a> {
+    output: &'a mut Output,
+    source: Source<'a>,
+    start: usize,
+    descriptor: Descriptor,
+}
+
+impl<'a> SegmentWriter<'a> {
+    pub fn new(output: &'a mut Output, source: Source<'a>, encoding: Encoding, salt: u32) -> Self {
+        let descriptor =
+            Descriptor { rows: source.spool.rows(), dim: source.dim, encoding, salt, sections: Vec::new() };
+        SegmentWriter { start: output.position(), output, source, descriptor }
+    }
+
+    pub fn stored_row_bytes(&self) -> usize {
+        self.descriptor.encoding.row_bytes(self.descriptor.dim)
+    }
+
+    /// Starts a section that will get exactly `bytes` bytes.
+    pub fn section(&mut self, kind: SectionKind, bytes: usize) -> Result<SectionWriter<'_, 'a>> {
+        let start = self.output.position().next_multiple_of(Section::alignment(bytes));
+        self.output.pad_to(start)?;
+        let block_bytes = match kind {
+            SectionKind::Vectors => LEAST_VECTOR_BLOCK_BYTES.next_multiple_of(self.stored_row_bytes()),
+            SectionKind::Model => MODEL_BLOCK_BYTES,
+            _ => BLOCK_BYTES,
+        };
+        let section = Section { kind, range: start..start + bytes, block_bytes, salt: self.descriptor.salt };
+        Ok(SectionWriter { segment: self, checksummer: Checksummer::new(section) })
+    }
+
+    pub fn array<T: IntoBytes + Immutable>(&mut self, kind: SectionKind, values: &[T]) -> Result<()> {
+        let mut section = self.section(kind, size_of_val(values))?;
+        section.write(values.as_bytes())?;
+        section.finish()
+    }
+
+    pub fn collected<T: IntoBytes + Immutable>(
+        &mut self,
+        kind: SectionKind,
+        mut values: impl ExactSizeIterator<Item = T>,
+    ) -> Result<()> {
+        let mut section = self.section(kind, values.len() * size_of::<T>())?;
+        while values.len() > 0 {
+            section.write(values.by_ref().take(4096).collect::<Vec<_>>().as_bytes())?;
+        }
+        section.finish()
+    }
+
+    pub fn vectors(&mut self) -> Result<VectorWriter<'_, 'a>> {
+        let values = vec![0.0; self.descriptor.dim];
+        let section = self.section(SectionKind::Vectors, self.descriptor.rows * self.stored_row_bytes())?;
+        Ok(VectorWriter { section, values, encoded: Vec::new() })
+    }
+
+    /// The sections written so far, ready to be searched.
+    pub fn open_so_far(&mut self, metric: Metric) -> Result<Segment> {
+        Segment::new(self.output.map()?.into(), self.descriptor.clone(), self.output.position(), metric)
+    }
+
+    pub fn finish(self, ids: RangeInclusive<u64>) -> Result<SegmentEntry> {
+        self.output.pad_to(self.output.position().next_multiple_of(64))?;
+        let encoded = self.descriptor.encode(self.start..self.output.position());
+        self.output.write(&encoded)?;
+        let descriptor_checksum = Descriptor::checksum(&encoded).expect("a descriptor ends in its checksum");
+        Ok(SegmentEntry {
+            range: self.start..self.output.position(),
+            descriptor_bytes: encoded.len(),
+            descriptor_checksum,
+            ids,
+        })
+    }
+}
+
+pub(super) struct SectionWriter<'s, 'a> {
+    segment: &'s mut SegmentWriter<'a>,
+    checksummer: Checksummer,
+}
+
+impl SectionWriter<'_, '_> {
+    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.checksummer.update(bytes);
+        self.segment.output.write(bytes)
+    }
+
+    /// Reads back the stored vectors of some rows.
+    pub fn stored_rows(&self, rows: Range<usize>) -> Result<Rows> {
+        let (segment, row_bytes) = (&*self.segment, self.segment.stored_row_bytes());
+        let vectors =
+            segment.descriptor.section(SectionKind::Vectors).expect("the vectors are written first");
+        let mut bytes = vec![0; rows.len() * row_bytes];
+        segment.output.read(vectors.range.start + rows.start * row_bytes, &mut bytes)?;
+        Ok(Source { encoding: segment.descriptor.encoding, ..segment.source }.decode(&bytes))
+    }
+
+    pub fn finish(self) -> Result<()> {
+        let ((section, checksums), output) = (self.checksummer.finish(), &mut *self.segment.output);
+        assert_eq!(
+            output.position(),
+            section.range.end,
+            "the {} got another size than announced",
+            section.kind.name()
+        );
+        output.pad_to(section.checksums().start)?;
+        output.write(checksums.as_bytes())?;
+        self.segment.descriptor.sections.push(section);
+        Ok(())
+    }
+}
+
+/// Takes rows in the input's encoding, and writes them in the stored one.
+pub(super) struct VectorWriter<'s, 'a> {
+    section: SectionWriter<'s, 'a>,
+    values: Vec<f32>,
+    encoded: Vec<u8>,
+}
+
+impl VectorWriter<'_, '_> {
+    pub fn write(&mut self, rows: &[&[u8]]) -> Result<()> {
+        let (source, stored) = (self.section.segment.source, self.section.segment.descriptor.encoding);
+        for &row in rows {
+            if source.encoding == stored {
+                self.section.write(row)?;
+            } else {
+                source.kernels.decode(source.encoding, row, &mut self.values);
+                encode_row(stored, &self.values, &mut self.encoded);
+                self.section.write(&self.encoded)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<()> {
+        self.section.finish()
+    }
+}

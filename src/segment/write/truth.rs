@@ -1,0 +1,134 @@
+//! Some rows of the input as queries, with their exact neighbours. The build tunes and calibrates on these.
+
+use crate::codes::{Source, Space};
+use crate::error::Result;
+use crate::job::Watcher;
+use crate::kernels::{ExactQuery, as_values};
+use crate::metric::Metric;
+use crate::segment::search::{Nearest, Scanner, Seeker};
+use rayon::prelude::*;
+
+pub(super) const QUERIES: usize = 1216;
+/// One query in so many chooses settings. The others calibrate, as the settings have not been fitted to them.
+const TUNING_EVERY: usize = 7;
+/// The largest k that is calibrated.
+pub(super) const DEPTH: usize = 100;
+const MAX_COPIES: usize = 60;
+/// Rows are near-copies of a query when their squared distances are below this share of the next row's.
+const COPY_SHARE: f64 = 0.25;
+
+#[derive(Clone, Copy)]
+pub(super) struct Neighbour {
+    pub row: u32,
+    pub distance: f64,
+    /// The distance in the unit of the estimates.
+    pub estimate: f64,
+}
+
+pub(super) struct Sample {
+    pub row: u32,
+    pub values: Vec<f32>,
+    /// Nearest first, without the query's own row.
+    pub neighbours: Vec<Neighbour>,
+    /// How many of them are near-copies, which make a row an easier query than a new one would be.
+    pub copies: usize,
+}
+
+impl Sample {
+    pub fn distinct_neighbours(&self) -> &[Neighbour] {
+        &self.neighbours[self.copies..]
+    }
+
+    /// The estimates of the tenth distinct neighbour and of a later one, and the logarithm of their ranks' ratio.
+    pub fn rise(&self, later_rank: usize) -> (f64, f64, f64) {
+        let neighbours = self.distinct_neighbours();
+        let later_rank = later_rank.min(neighbours.len());
+        let rank = 10.min(later_rank / 2);
+        (
+            neighbours[rank - 1].estimate,
+            neighbours[later_rank - 1].estimate,
+            (later_rank as f64 / rank as f64).ln(),
+        )
+    }
+}
+
+pub(super) struct Truth {
+    pub metric: Metric,
+    samples: Vec<Sample>,
+}
+
+impl Truth {
+    pub fn find(source: Source, space: &Space, query_rows: &[u32], watcher: &Watcher) -> Result<Truth> {
+        let (kernels, rows, metric) = (source.kernels, source.spool.rows(), space.metric);
+        let share = query_rows.len().div_ceil(rayon::current_num_threads()).max(64);
+        let stage = watcher.stage("sampling", rows * query_rows.len().div_ceil(share))?;
+        let find_share = |query_rows: &[u32]| -> Result<Vec<Sample>> {
+            let queries = source.decode(&source.gather(query_rows)?);
+            let seeker = |(query, row)| Seeker {
+                query: ExactQuery::new(kernels, &as_values(query)[..source.dim], metric),
+                nearest: Nearest::new(DEPTH + MAX_COPIES, f64::INFINITY),
+                hidden: std::slice::from_ref(row),
+            };
+            let mut seekers: Vec<_> = queries.iter().zip(query_rows).map(seeker).collect();
+            let (mut scanner, mut bytes) =
+                (Scanner::new(kernels, source.encoding, source.dim, &seekers), Vec::new());
+            for block in scanner.blocks(rows) {
+                bytes.resize(block.len() * source.spool.row_bytes(), 0);
+                source.spool.read(block.start, &mut bytes)?;
+                scanner.scan(&mut seekers, &bytes, block.start, |row, _| Ok(row.into()))?;
+                stage.advance(block.len())?;
+            }
+            Ok(seekers.into_iter().map(|seeker| sample_of(seeker, space)).collect())
+        };
+        let shares: Result<Vec<_>> = query_rows.par_chunks(share).map(find_share).collect();
+        Ok(Truth { metric, samples: shares?.into_iter().flatten().collect() })
+    }
+
+    /// Turns the input's row numbers into the segment's.
+    pub fn renumber(&mut self, row_of_input: &[u32]) {
+        for sample in &mut self.samples {
+            let rows =
+                sample.neighbours.iter_mut().map(|neighbour| &mut neighbour.row).chain([&mut sample.row]);
+            rows.for_each(|row| *row = row_of_input[*row as usize]);
+        }
+    }
+
+    pub fn tuning(&self) -> &[Sample] {
+        &self.samples[..self.samples.len().div_ceil(TUNING_EVERY)]
+    }
+
+    pub fn calibrating(&self) -> &[Sample] {
+        &self.samples[self.tuning().len()..]
+    }
+
+    /// How fast a typical query's estimates rise with the logarithm of the rank: as a difference for the
+    /// inner product, and else as the logarithm of a ratio.
+    pub fn growth(&self) -> f32 {
+        let growths =
+            self.tuning().iter().map(|sample| sample.rise(DEPTH)).map(|(near, far, span)| {
+                match self.metric {
+                    Metric::InnerProduct => (far - near) / span,
+                    _ => (far / near).ln() / span,
+                }
+            });
+        let mut growths: Vec<f32> =
+            growths.map(|growth| growth as f32).filter(|growth| growth.is_finite()).collect();
+        growths.sort_unstable_by(f32::total_cmp);
+        growths.get(growths.len() / 2).copied().unwrap_or(0.0)
+    }
+}
+
+fn sample_of(Seeker { query, nearest, hidden }: Seeker, space: &Space) -> Sample {
+    let neighbour = |hit: crate::Hit| Neighbour {
+        row: hit.id as u32,
+        distance: hit.distance,
+        estimate: space.as_estimate(hit.distance, query.squared_norm),
+    };
+    let neighbours: Vec<_> = nearest.into_sorted().into_iter().map(neighbour).collect();
+    let is_gap = |count: &usize| {
+        neighbours[0].estimate.abs().max(neighbours[count - 1].estimate)
+            < COPY_SHARE * neighbours[*count].estimate
+    };
+    let copies = (1..=MAX_COPIES.min(neighbours.len() / 2)).rfind(is_gap).unwrap_or(0);
+    Sample { row: hidden[0], values: query.values.to_vec(), neighbours, copies }
+}

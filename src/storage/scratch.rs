@@ -1,0 +1,170 @@
+//! A build's working storage. Its files have no name, lie beside the output, and end with the process.
+
+use super::mapping::map_scratch;
+use super::{read_at, write_at};
+use crate::error::{During, Result};
+use memmap2::MmapMut;
+use std::fs::File;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
+/// Hands out large arrays: from memory while the budget lasts, and then as mapped scratch files.
+pub(crate) struct Scratch {
+    folder: PathBuf,
+    free_bytes: AtomicU64,
+}
+
+impl Scratch {
+    pub fn new(folder: &Path, budget_bytes: u64) -> Scratch {
+        Scratch { folder: folder.to_owned(), free_bytes: budget_bytes.into() }
+    }
+
+    /// An array of `len` zeros.
+    pub fn buffer<T: FromBytes>(&self, len: usize) -> Result<Buffer<'_, T>> {
+        let bytes = len * size_of::<T>();
+        let fits =
+            self.free_bytes.fetch_update(Relaxed, Relaxed, |free| free.checked_sub(bytes as u64)).is_ok();
+        let map = if fits { map_scratch(None, bytes) } else { self.map_file(bytes) };
+        let map = map.during("make scratch space in", &self.folder)?;
+        Ok(Buffer {
+            map,
+            scratch: self,
+            charged_bytes: if fits { bytes as u64 } else { 0 },
+            values: PhantomData,
+        })
+    }
+
+    fn map_file(&self, bytes: usize) -> std::io::Result<MmapMut> {
+        let file = tempfile::tempfile_in(&self.folder)?;
+        // Without its blocks, a store to the mapping would meet a full disk as a signal.
+        #[cfg(target_os = "linux")]
+        match rustix::fs::fallocate(&file, rustix::fs::FallocateFlags::empty(), 0, bytes as u64) {
+            Err(rustix::io::Errno::OPNOTSUPP) => {}
+            allocated => return allocated.map_err(Into::into).and_then(|()| map_scratch(Some(&file), bytes)),
+        }
+        std::io::copy(
+            &mut std::io::Read::take(std::io::repeat(0), bytes as u64),
+            &mut std::io::BufWriter::new(&file),
+        )?;
+        map_scratch(Some(&file), bytes)
+    }
+}
+
+pub(crate) struct Buffer<'a, T> {
+    map: MmapMut,
+    scratch: &'a Scratch,
+    charged_bytes: u64,
+    values: PhantomData<T>,
+}
+
+impl<T> Drop for Buffer<'_, T> {
+    fn drop(&mut self) {
+        self.scratch.free_bytes.fetch_add(self.charged_bytes, Relaxed);
+    }
+}
+
+impl<T: FromBytes + Immutable + KnownLayout> Deref for Buffer<'_, T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        FromBytes::ref_from_bytes(&self.map).expect("a mapping is aligned and holds whole values")
+    }
+}
+
+impl<T: FromBytes + IntoBytes + Immutable + KnownLayout> DerefMut for Buffer<'_, T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [T] {
+        FromBytes::mut_from_bytes(&mut self.map).expect("a mapping is aligned and holds whole values")
+    }
+}
+
+/// Appended rows wait in memory up to this size.
+const PENDING_BYTES: usize = 2 << 20;
+
+/// Rows of one size, appended once and then read in any order.
+pub(crate) struct Spool {
+    folder: PathBuf,
+    file: Option<File>,
+    row_bytes: usize,
+    /// The bytes from `written` on. Both hold whole rows.
+    pending: Vec<u8>,
+    written: usize,
+    /// Whether the file may be too large to stay in the page cache.
+    on_disk: bool,
+}
+
+impl Spool {
+    pub fn new(folder: &Path, row_bytes: usize) -> Spool {
+        Spool {
+            folder: folder.to_owned(),
+            file: None,
+            row_bytes,
+            pending: Vec::new(),
+            written: 0,
+            on_disk: false,
+        }
+    }
+
+    pub fn rows(&self) -> usize {
+        (self.written + self.pending.len()) / self.row_bytes
+    }
+
+    pub fn row_bytes(&self) -> usize {
+        self.row_bytes
+    }
+
+    pub fn append(&mut self, rows: &[u8]) -> Result<()> {
+        if self.pending.len() + rows.len() <= PENDING_BYTES {
+            self.pending.extend_from_slice(rows);
+            return Ok(());
+        }
+        let file = match &mut self.file {
+            Some(file) => file,
+            none => none.insert(
+                tempfile::tempfile_in(&self.folder).during("create a scratch file in", &self.folder)?,
+            ),
+        };
+        for bytes in [&self.pending, rows] {
+            write_at(file, bytes, self.written as u64).during("write a scratch file in", &self.folder)?;
+            self.written += bytes.len();
+        }
+        self.pending.clear();
+        Ok(())
+    }
+
+    /// Says that all rows are there, and that reading begins.
+    pub fn seal(&mut self) {
+        self.on_disk = self.written > 0 && 3 * self.written as u64 > super::memory::available_bytes();
+    }
+
+    /// Fills `bytes` with the rows from `first` on.
+    pub fn read(&self, first: usize, bytes: &mut [u8]) -> Result<()> {
+        let offset = first * self.row_bytes;
+        let (flushed, pending) = bytes.split_at_mut(self.written.saturating_sub(offset).min(bytes.len()));
+        pending.copy_from_slice(&self.pending[offset.saturating_sub(self.written)..][..pending.len()]);
+        let Some(file) = &self.file else { return Ok(()) };
+        read_at(file, flushed, offset as u64).during("read a scratch file in", &self.folder)
+    }
+
+    /// Fills `bytes` with the named rows.
+    pub fn gather(&self, rows: &[u32], mut bytes: &mut [u8]) -> Result<()> {
+        let runs = rows.chunk_by(|a, b| a + 1 == *b).map(|run| (run[0] as usize, run.len() * self.row_bytes));
+        #[cfg(target_os = "linux")]
+        if let Some(file) = self.file.as_ref().filter(|_| self.on_disk) {
+            // Reads that are announced together overlap. Advice cannot change what is read.
+            for (first, length) in runs.clone() {
+                let (offset, length) =
+                    ((first * self.row_bytes) as u64, std::num::NonZero::new(length as u64));
+                let _ = rustix::fs::fadvise(file, offset, length, rustix::fs::Advice::WillNeed);
+            }
+        }
+        for (first, length) in runs {
+            self.read(first, bytes.split_off_mut(..length).expect("room for every row"))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,3 @@
+//! Jobs that are built on the public API.
+
+pub mod eval;
