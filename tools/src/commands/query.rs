@@ -1,0 +1,194 @@
+//! `annfile query`: searches an index for batches of queries and writes the hits.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use annfile::{Hit, Index, Quality, Vectors};
+use anyhow::{Context, Result, ensure};
+use serde_json::json;
+
+use crate::input::{self, InputOptions, VectorReader};
+use crate::options;
+use crate::output::{self, Destination, HitWriter, Progress};
+
+/// Batches are large because the library sorts each one for locality. This bounds the queries
+/// of a batch, and also its hits.
+const BATCH_BYTES: usize = 64 << 20;
+
+const AFTER_HELP: &str = "\
+Examples:
+  annfile query vectors.ann queries.npy
+  annfile query vectors.ann --id 42 -k 5 --json
+  annfile query vectors.ann queries.fvecs -k 100 --recall 0.99 -o neighbours.npy
+  annfile query vectors.ann queries.npy -k 1000 --radius 0.25 --exact";
+
+#[derive(clap::Args)]
+#[command(
+    after_help = AFTER_HELP,
+    override_usage = "annfile query [OPTIONS] <FILE> <QUERIES>\n       annfile query [OPTIONS] <FILE> --id <ID>"
+)]
+pub struct Args {
+    /// The index to search
+    #[arg(value_name = "FILE")]
+    index: PathBuf,
+    /// A file of query vectors; - is standard input
+    #[arg(required_unless_present = "id")]
+    queries: Option<PathBuf>,
+    /// Use the stored vector with this id as the query
+    #[arg(long, conflicts_with_all = ["queries", "format", "element"])]
+    id: Option<u64>,
+    /// Hits for each query
+    #[arg(short, default_value_t = 10, value_parser = options::positive)]
+    k: usize,
+    /// The share of the true neighbours to find, on average [default: 0.95]
+    #[arg(long, value_name = "R", group = "quality", value_parser = options::recall)]
+    recall: Option<f64>,
+    /// Set the work directly, from about 10 (fast) to 1400 (thorough)
+    #[arg(long, value_name = "N", group = "quality", value_parser = options::positive)]
+    effort: Option<usize>,
+    /// Compare each query with every row
+    #[arg(long, group = "quality")]
+    exact: bool,
+    /// Keep only those of the k hits that are at most this far
+    #[arg(long, value_name = "R", allow_hyphen_values = true, value_parser = options::radius)]
+    radius: Option<f64>,
+    /// Threads to use [default: all cores]
+    #[arg(long, value_name = "N", value_parser = options::threads)]
+    threads: Option<usize>,
+    /// Print one JSON object for each query
+    #[arg(long)]
+    json: bool,
+    /// Write the hits to a file; a .npy file gets the ids as an int64 matrix, padded with -1
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+    /// Write timings and work counts to a file, as JSON
+    #[arg(long, value_name = "FILE")]
+    stats: Option<PathBuf>,
+    #[command(flatten)]
+    input: InputOptions,
+}
+
+impl Args {
+    fn quality(&self) -> Option<Quality> {
+        let exact = self.exact.then_some(Quality::Exact);
+        exact.or(self.effort.map(Quality::Effort)).or(self.recall.map(Quality::Recall))
+    }
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let opening = Instant::now();
+    let index = Index::open(&args.index)?;
+    let open_time = opening.elapsed();
+
+    let read_paths: Vec<&Path> = args.queries.iter().chain([&args.index]).map(PathBuf::as_path).collect();
+    let hits_path = args.output.as_deref().unwrap_or(Path::new("-"));
+    let hits = Destination::create(hits_path, &read_paths)?;
+    let mut stats = args.stats.as_deref().map(|path| Destination::create(path, &read_paths)).transpose()?;
+    ensure!(
+        !stats.as_ref().is_some_and(|stats| stats.replaces_same_file(&hits)),
+        "-o and --stats both name {}",
+        hits_path.display()
+    );
+
+    let mut run = Run::new(args, &index, hits)?;
+    if let Some(path) = &args.queries {
+        run.search_file(path)?;
+    }
+    if let Some(id) = args.id {
+        let vector = index.get(id)?.with_context(|| format!("{} has no id {id}", args.index.display()))?;
+        run.search(Vectors::new(&vector, index.dim())?)?;
+    }
+
+    // Both outputs are complete before either replaces a file.
+    let hits = run.writer.finish(run.queries)?;
+    if let Some(stats) = &mut stats {
+        let summary = json!({
+            "queries": run.queries,
+            "open_seconds": open_time.as_secs_f64(),
+            "search_seconds": run.search_time.as_secs_f64(),
+            "codes_scored": run.codes_scored,
+            "exact_distances": run.exact_distances,
+            "kernels": annfile::kernel_level()?,
+        });
+        output::write_json_line(stats, &summary)?;
+        stats.flush()?;
+    }
+    hits.commit()?;
+    stats.map_or(Ok(()), Destination::commit)
+}
+
+/// The searches of one command, and their totals so far.
+struct Run<'a> {
+    args: &'a Args,
+    index: &'a Index,
+    writer: HitWriter,
+    progress: Progress,
+    queries: u64,
+    search_time: Duration,
+    codes_scored: u64,
+    exact_distances: u64,
+}
+
+impl<'a> Run<'a> {
+    fn new(args: &'a Args, index: &'a Index, hits: Destination) -> Result<Self> {
+        // A bar would tear the lines of hits that go to the same terminal, even through a pipe.
+        let progress = if args.output.is_some() { Progress::new() } else { Progress::hidden() };
+        let writer = if args.output.as_deref().is_some_and(|path| input::has_extension(path, "npy")) {
+            ensure!(!args.json, "--json cannot be written to a .npy file; drop it, or name another output");
+            HitWriter::npy(hits, args.k, index.len())?
+        } else if args.json {
+            HitWriter::Json(hits)
+        } else {
+            HitWriter::Table(hits)
+        };
+        let search_time = Duration::ZERO;
+        Ok(Run {
+            args,
+            index,
+            writer,
+            progress,
+            queries: 0,
+            search_time,
+            codes_scored: 0,
+            exact_distances: 0,
+        })
+    }
+
+    fn search_file(&mut self, path: &Path) -> Result<()> {
+        let mut reader = VectorReader::open_queries(path, self.args.input, self.index.dim())?;
+        let hits_per_query = self.index.len().clamp(1, self.args.k as u64) as usize;
+        let batch_rows = reader.rows_in(BATCH_BYTES).min(BATCH_BYTES / size_of::<Hit>() / hits_per_query);
+        loop {
+            self.progress.show("searching", self.queries, reader.expected_rows());
+            if reader.read(batch_rows.max(1))? == 0 {
+                return Ok(());
+            }
+            let first_row = self.queries;
+            self.search(reader.batch()?)
+                .map_err(|error| input::locate_bad_value(error, |row| (reader.name(), first_row + row)))?;
+        }
+    }
+
+    fn search(&mut self, queries: Vectors) -> Result<()> {
+        let mut search = self.index.search_batch(queries).top(self.args.k);
+        if let Some(quality) = self.args.quality() {
+            search = search.quality(quality);
+        }
+        if let Some(radius) = self.args.radius {
+            search = search.radius(radius);
+        }
+        if let Some(count) = self.args.threads {
+            search = search.threads(count);
+        }
+        let started = Instant::now();
+        let answers = search.run()?;
+        self.search_time += started.elapsed();
+
+        self.writer.write(self.queries, &answers)?;
+        self.queries += answers.len() as u64;
+        self.codes_scored += answers.work().codes_scored;
+        self.exact_distances += answers.work().exact_distances;
+        Ok(())
+    }
+}

@@ -1,0 +1,15 @@
+//! Everything that the command writes, other than the index: results, plots, progress and messages.
+
+mod destination;
+mod hits;
+mod paths;
+mod plot;
+mod progress;
+mod text;
+
+pub use destination::Destination;
+pub use hits::HitWriter;
+pub use paths::{check_not_an_input, folder_of, is_stream};
+pub use plot::recall_plot;
+pub use progress::Progress;
+pub use text::{counted, number_table, say, write_json_line};

@@ -1,0 +1,42 @@
+//! Questions about a path that are asked before anything is written to it.
+
+use std::path::Path;
+
+use annfile::{ErrorKind, Index};
+use anyhow::{Result, bail, ensure};
+use same_file::Handle;
+
+use crate::input::is_dash;
+
+/// Whether the path names something other than a regular file, such as a pipe or a device.
+pub fn is_stream(path: &Path) -> bool {
+    is_dash(path) || (path.exists() && !path.is_file())
+}
+
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// The identity of a regular file. Nothing else is opened, as opening a FIFO could wait for ever.
+pub fn identity(path: &Path) -> Option<Handle> {
+    path.is_file().then(|| Handle::from_path(path).ok())?
+}
+
+/// Sees through links, and through standard input that comes from a file.
+pub fn check_not_an_input(path: &Path, inputs: &[&Path]) -> Result<()> {
+    let Some(output) = identity(path) else { return Ok(()) };
+    for input in inputs {
+        let input = if is_dash(input) { Handle::stdin().ok() } else { identity(input) };
+        ensure!(input.as_ref() != Some(&output), "{} is also an input; name another output", path.display());
+    }
+    Ok(())
+}
+
+/// A damaged index, or one from a later version, is still an index.
+pub fn check_not_an_index(path: &Path) -> Result<()> {
+    match Index::open(path) {
+        Err(error) if error.kind() == ErrorKind::Foreign => Ok(()),
+        Err(error) if error.kind() == ErrorKind::Io => Err(error.into()),
+        _ => bail!("{} is an annfile index; name another output", path.display()),
+    }
+}
