@@ -1,7 +1,7 @@
 //! The bucket directory in a file, and the way from its root to a query's first rows.
 
 use super::MAX_LEAF_ROWS;
-use crate::kernels::{Codebook, Kernels, Line, Pool, Reach, Scorer, prefetch_all};
+use crate::kernels::{Kernels, Line, Pool, Reach, Scoring};
 use std::ops::Range;
 
 /// Groups, cells and leaves.
@@ -12,7 +12,7 @@ pub(crate) const LEVELS: usize = 3;
 #[derive(Clone, Copy)]
 pub(crate) struct BucketTree<'a> {
     pub children: &'a [u32],
-    /// Each node's centre, coded like a row.
+    /// Each node's centre, coded like a row's first line.
     pub records: &'a [Line],
 }
 
@@ -51,13 +51,13 @@ impl BucketTree<'_> {
     pub fn route(
         &self,
         kernels: Kernels,
-        book: &Codebook,
-        scorer: &mut Scorer,
+        scoring: Scoring,
         beams: [usize; LEVELS],
         pool: &mut Pool,
         frontier: &mut Vec<u32>,
     ) -> usize {
-        let (nodes, lines, mut scored) = (self.nodes(), book.lines.len(), 0);
+        let (Scoring { book, scorer, lines, stride, prefetcher }, nodes, mut scored) =
+            (scoring, self.nodes(), 0);
         frontier.clear();
         frontier.extend(0..self.children[0].min(nodes));
         for (level, beam) in beams.into_iter().enumerate() {
@@ -66,15 +66,15 @@ impl BucketTree<'_> {
                 for parent in pool.candidates().map(|candidate| candidate.row() as usize) {
                     // Only damage can make a level longer than the whole tree.
                     let start = self.children[parent].min(nodes);
-                    let end = self.children[parent + 1]
-                        .clamp(start, nodes)
-                        .min(start + nodes - frontier.len() as u32);
-                    prefetch_all(&self.records[start as usize * lines..end as usize * lines]);
-                    frontier.extend(start..end);
+                    frontier.extend(
+                        start
+                            ..self.children[parent + 1].min(nodes).min(start + nodes - frontier.len() as u32),
+                    );
                 }
+                prefetcher.queue(kernels, frontier, lines, stride);
             }
             pool.start(Reach::best(beam));
-            kernels.offer(book, scorer, self.records, frontier, pool, self.children);
+            kernels.offer(Scoring { book, scorer, lines, stride, prefetcher }, frontier, pool);
             scored += frontier.len();
         }
         scored

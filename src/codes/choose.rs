@@ -6,7 +6,7 @@
 
 use super::layout::PlaneGroup;
 use super::{Layout, Matrix, Rows};
-use crate::kernels::{Kernels, as_values};
+use crate::kernels::{Kernels, Tail, as_values};
 use crate::metric::Metric;
 use rayon::prelude::*;
 use std::ops::RangeInclusive;
@@ -27,8 +27,8 @@ pub(crate) struct CodeChoice {
     pub layout: Layout,
     /// The share of a residual's squared length in each component.
     pub variances: Vec<f32>,
-    /// How much of the squared length that a code leaves out is added to its estimates.
-    pub dropped_weight: f32,
+    /// How much of the squared length that is left out after the first line, and after all, is added to its estimates.
+    pub dropped_weights: [f32; 2],
 }
 
 /// Moments, over one query's neighbours, of what a code would drop after some component.
@@ -96,18 +96,21 @@ impl Neighbourhood {
         Neighbourhood { differences: mean_differences, residuals: mean_residuals, dropped, shares, spacing }
     }
 
-    /// The estimates' standard error, in units of the spacing.
-    fn noise(&self, groups: &[PlaneGroup], dropped_weight: f32) -> f32 {
-        let rounding = groups.iter().map(|group| {
+    /// The variance that rounding adds to the estimates, in units of the spacing.
+    fn rounding(&self, groups: &[PlaneGroup]) -> f32 {
+        let variances = groups.iter().map(|group| {
             let [start, end] = [group.components.start, group.components.end].map(|at| at.div_ceil(BAND));
             let [difference, residual] =
                 [&self.differences, &self.residuals].map(|sums| (sums[end] - sums[start]) / self.spacing);
-            4.0 * group.unit_error() * difference * residual / group.slots as f32
+            4.0 * group.unit_error() * difference * residual / group.slots() as f32
         });
-        let dropped = self.dropped[coded_bands(groups)];
-        let dropping = dropped.distance
-            + dropped_weight * (dropped_weight * dropped.residual - 2.0 * dropped.covariance);
-        (rounding.sum::<f32>() + dropping.max(0.0)).sqrt()
+        variances.sum()
+    }
+
+    /// The same for dropping all from `band` on.
+    fn dropping(&self, band: usize, weight: f32) -> f32 {
+        let Dropped { distance, residual, covariance } = self.dropped[band];
+        (distance + weight * (weight * residual - 2.0 * covariance)).max(0.0)
     }
 }
 
@@ -131,10 +134,6 @@ impl Squares {
     }
 }
 
-fn coded_bands(groups: &[PlaneGroup]) -> usize {
-    groups.last().map_or(0, |group| group.components.end.div_ceil(BAND))
-}
-
 /// The weight that best predicts the dropped part of a distance from the dropped part of the residual.
 fn fit_dropped_weight(samples: &[Neighbourhood], band: usize) -> f32 {
     // Each query counts for no more than one whose noise is about its spacing.
@@ -148,27 +147,45 @@ fn fit_dropped_weight(samples: &[Neighbourhood], band: usize) -> f32 {
 }
 
 impl Workload {
-    /// The predicted nanoseconds of a query for ten hits, if errors multiply the candidates by `inflation`.
-    /// The constants are rough costs of a current x86-64 core. Only their ratios matter.
-    fn time(&self, layout: &Layout, inflation: f32) -> f32 {
-        let (lines, planes) = (layout.lines.len() as f32, layout.planes() as f32);
-        let projection = 0.7 * planes * self.dim as f32;
-        let scored_rows = 150.0 + 18.0 * (self.width + 10.0 * (inflation - 1.0));
-        let walk = scored_rows * (7.0 + 3.0 * lines + 0.7 * planes);
-        let rerank = 10.0 * inflation * (60.0 + 0.1 * self.stored_row_bytes as f32);
-        projection + walk + rerank
+    /// The predicted nanoseconds of a query for ten hits, given the standard error of its estimates, and
+    /// that of the second stage's corrections, in units of the spacing.
+    /// The constants are rough costs on a current x86-64 core. Only their ratios matter.
+    fn time(&self, layout: &Layout, noise: f32, correction_noise: f32) -> f32 {
+        // A query whose neighbours no code can tell apart is capped, so that it does not decide alone.
+        let inflation = (1.9 * noise).min(3.0).exp();
+        let (planes, first_planes) = (layout.planes() as f32, layout.lines[0].planes() as f32);
+        let width = self.width + 5.0 * (inflation - 1.0);
+        let screened = 150.0 + 20.0 * width;
+        let mut time =
+            0.85 * planes * self.dim as f32 + screened * (10.0 + 1.0 * first_planes) + 60.0 * width;
+        if layout.lines.len() > 1 {
+            let refined = (50.0 + 2.0 * width * (2.0 * correction_noise).min(3.0).exp()).min(screened);
+            time +=
+                50.0 * width + refined * (4.0 * layout.lines.len() as f32 + 1.0 * (planes - first_planes));
+        }
+        time + 10.0 * inflation * (70.0 + 0.12 * self.stored_row_bytes as f32)
     }
 }
 
 /// `components` is the size of the basis.
 pub(crate) fn choose_code(samples: &[Neighbourhood], components: usize, workload: &Workload) -> CodeChoice {
+    let weights: Vec<f32> =
+        (0..=components.div_ceil(BAND)).map(|band| fit_dropped_weight(samples, band)).collect();
     let rate = |layout: Layout| {
         let groups = layout.groups(components);
-        let weight = crate::knob("GAMMA", fit_dropped_weight(samples, coded_bands(&groups)));
-        // A query whose neighbours no code can tell apart is capped, so that it does not decide alone.
-        let inflations = samples.iter().map(|sample| (1.2 * sample.noise(&groups, weight)).min(2.5).exp());
-        let inflation = inflations.sum::<f32>() / samples.len().max(1) as f32;
-        (workload.time(&layout, inflation.max(1.0)), layout, weight, inflation)
+        let ends = [layout.lines[0].planes(), layout.planes()]
+            .map(|planes| components.min(planes * Tail::OFFSET).div_ceil(BAND));
+        let mut stats = [0.0; 2];
+        let times = samples.iter().map(|sample| {
+            let [after_first, after_all] = ends.map(|band| sample.dropping(band, weights[band]));
+            let noise = sample.rounding(&groups) + after_all;
+            stats[0] += noise.sqrt() / samples.len() as f32;
+            stats[1] += (after_first - after_all).max(0.0).sqrt() / samples.len() as f32;
+            workload.time(&layout, noise.sqrt(), (after_first - after_all).max(0.0).sqrt())
+        });
+        // The last term decides where there are no samples.
+        let time = (times.sum::<f32>() + workload.time(&layout, 0.0, 0.0)) / samples.len() as f32;
+        (time, layout, ends.map(|band| weights[band]), stats)
     };
     let layouts: Vec<_> = workload.lines.clone().flat_map(Layout::all).collect();
     let mut rated: Vec<_> = layouts.into_par_iter().map(rate).collect();
@@ -182,19 +199,19 @@ pub(crate) fn choose_code(samples: &[Neighbourhood], components: usize, workload
                 .collect::<Vec<_>>()
                 .join(",")
         };
-        for (time, layout, weight, inflation) in
-            rated.iter().take(4).chain(rated.iter().filter(|r| name(&r.1) == forced))
+        for (time, layout, weight, stats) in
+            rated.iter().take(3).chain(rated.iter().filter(|r| name(&r.1) == forced))
         {
             eprintln!(
-                "  {} time {time:.0} weight {weight:.2} inflation {inflation:.2} width {:.0}",
+                "  {} time {time:.0} weight {weight:.2?} noise {stats:.2?} width {:.0}",
                 name(layout),
                 workload.width
             );
         }
         rated.sort_by_key(|r| name(&r.1) != forced);
     }
-    let (_, layout, dropped_weight, _) = rated.swap_remove(0);
+    let (_, layout, dropped_weights, _) = rated.swap_remove(0);
     let variance =
         |component: usize| samples.iter().map(|sample| sample.shares[component / BAND]).sum::<f32>() + 1e-9;
-    CodeChoice { layout, variances: (0..components).map(variance).collect(), dropped_weight }
+    CodeChoice { layout, variances: (0..components).map(variance).collect(), dropped_weights }
 }

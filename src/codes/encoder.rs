@@ -1,6 +1,7 @@
 //! Turning placed rows into records.
 
 use super::choose::CodeChoice;
+use super::layout::PlaneGroup;
 use super::{Basis, Layout, Matrix, Rows};
 use crate::kernels::{Codebook, Kernels, Line, Tail};
 use crate::random::Random;
@@ -13,7 +14,14 @@ pub(crate) struct Encoder<'a> {
     pub matrix: Matrix,
     anchors: &'a Rows,
     pub projected_anchors: Rows,
-    dropped_weight: f32,
+    dropped_weights: [f32; 2],
+}
+
+/// The codes of some rows.
+#[derive(Default)]
+pub(crate) struct Records {
+    pub first_lines: Vec<Line>,
+    pub further_lines: Vec<Line>,
 }
 
 impl<'a> Encoder<'a> {
@@ -24,45 +32,47 @@ impl<'a> Encoder<'a> {
         anchors: &'a Rows,
         random: &mut Random,
     ) -> Self {
-        let CodeChoice { layout, variances, dropped_weight } = choice;
-        let groups = layout.groups(basis.len());
-        let coded_variance: f32 = groups.iter().flat_map(|group| &variances[group.components.clone()]).sum();
-        let mut steps = vec![0.0; layout.planes()];
-        for group in &groups {
-            // A residual of length 1 has this variance in each of the group's slots.
-            let share = variances[group.components.clone()].iter().sum::<f32>() / coded_variance.max(1e-30);
-            let step = group.unit_step() * (share.max(1e-6) / group.slots as f32).sqrt();
-            group.planes.iter().for_each(|&plane| steps[plane] = step);
+        let CodeChoice { layout, variances, dropped_weights } = choice;
+        let (mut steps, mut mixing) = (vec![0.0; layout.planes()], Vec::new());
+        let variance_of = |group: &PlaneGroup| variances[group.components.clone()].iter().sum::<f32>();
+        for groups in layout.groups(basis.len()).chunk_by(|a, b| a.line == b.line) {
+            let line_variance = groups.iter().map(variance_of).sum::<f32>().max(1e-30);
+            for group in groups {
+                // Where the line's share of a residual has length 1, each slot has this variance.
+                let variance = (variance_of(group) / line_variance).max(1e-6) / group.slots() as f32;
+                steps[group.planes.clone()].fill(group.unit_step() * variance.sqrt());
+                mixing.push((group.components.clone(), group.outputs()));
+            }
         }
-        let outputs = |planes: &[usize]| planes.iter().flat_map(|&plane| layout.slots(plane)).collect();
-        let mixing: Vec<_> =
-            groups.iter().map(|group| (group.components.clone(), outputs(&group.planes))).collect();
         let matrix = basis.mixed(layout.planes(), &mixing, random);
         let projected_anchors = matrix.project(kernels, anchors);
-        Encoder { kernels, layout, steps, matrix, anchors, projected_anchors, dropped_weight }
+        Encoder { kernels, layout, steps, matrix, anchors, projected_anchors, dropped_weights }
     }
 
-    /// The records of `rows`, coded against one anchor. `offset` gives what to add to each row's estimates.
-    pub fn encode(&self, mut rows: Rows, anchor: u16, offset: impl Fn(usize) -> f32) -> Vec<Line> {
-        let (kernels, lines) = (self.kernels, self.layout.lines.len());
-        let book = Codebook { lines: &self.layout.lines, steps: &self.steps, anchors: &[] };
+    /// Appends the codes of `rows` against one anchor. `offset` gives what to add to each row's estimates.
+    pub fn encode(&self, mut rows: Rows, anchor: u16, offset: impl Fn(usize) -> f32, records: &mut Records) {
+        let (kernels, books) = (self.kernels, Codebook::of_lines(&self.layout.lines, &self.steps, &[]));
         rows.iter_mut().for_each(|row| kernels.add_scaled(row, self.anchors.row(anchor.into()), -1.0));
-        let projected = self.matrix.project(kernels, &rows);
-        let mut records = vec![Line::ZERO; rows.len() * lines];
-        for (row, record) in records.chunks_mut(lines).enumerate() {
-            let (residual, coded) = (rows.row(row), projected.row(row));
-            let coded_squares = kernels.dot(coded, coded);
-            let dropped_squares = (kernels.dot(residual, residual) - coded_squares).max(0.0);
-            // This factor makes the estimate exact for a query at the row itself, and unbiased near it.
-            // The norm makes up for the factor's rounding.
-            let dot = kernels.encode(&book, coded, coded_squares.sqrt(), record);
-            let factor = if dot > 0.0 { half::bf16::from_f32(coded_squares / dot) } else { half::bf16::ZERO };
-            let norm = 2.0 * factor.to_f32() * dot - coded_squares
-                + self.dropped_weight * dropped_squares
-                + offset(row);
-            let tail = Tail { norm, anchor, factor: factor.to_bits() };
-            record[lines - 1].0[Tail::OFFSET..].copy_from_slice(tail.as_bytes());
+        for (row, (residual, projected)) in
+            rows.iter().zip(self.matrix.project(kernels, &rows).iter()).enumerate()
+        {
+            // What the lines so far leave out is stood in for by a share of its squared length. Each line
+            // takes back the stand-in of the one before.
+            let (mut dropped, mut stand_in) = (kernels.dot(residual, residual), -offset(row));
+            for (place, book) in books.iter().enumerate() {
+                let coded = book.planes_of(projected);
+                let squares = kernels.dot(coded, coded);
+                let (mut line, dot) = kernels.encode(book, coded, squares.sqrt());
+                // This factor makes the estimate exact for a query at the row itself, and unbiased near it.
+                // The norm makes up for the factor's rounding.
+                let factor = Tail::factor_near(if dot > 0.0 { squares / dot } else { 0.0 }, anchor);
+                dropped = (dropped - squares).max(0.0);
+                let taken_back =
+                    std::mem::replace(&mut stand_in, self.dropped_weights[place.min(1)] * dropped);
+                let norm = 2.0 * factor * dot - squares + stand_in - taken_back;
+                line.0[Tail::OFFSET..].copy_from_slice(Tail { norm, factor }.as_bytes());
+                if place == 0 { &mut records.first_lines } else { &mut records.further_lines }.push(line);
+            }
         }
-        records
     }
 }

@@ -1,4 +1,4 @@
-//! How the principal components are laid out in a record's planes.
+//! How the principal components are laid out in the planes of a code's lines.
 
 use crate::kernels::{LineKind, Tail};
 use std::ops::Range;
@@ -8,25 +8,22 @@ pub(crate) struct Layout {
     pub lines: Vec<LineKind>,
 }
 
-/// The planes of one width. They share a run of components, mixed evenly.
+/// A line's planes of one width. They share a run of components, mixed evenly.
 pub(super) struct PlaneGroup {
-    pub bits: u8,
-    pub planes: Vec<usize>,
+    pub line: usize,
+    bits: u8,
+    pub planes: Range<usize>,
     pub components: Range<usize>,
-    /// How many values the planes hold: at least as many as there are components.
-    pub slots: usize,
 }
 
 impl Layout {
-    /// Every layout of so many lines. The order of lines does not matter, except that the narrowest
-    /// planes are the ones to lose slots to the tail.
+    /// Every layout of so many lines in which planes get no wider after the first line.
     pub(super) fn all(lines: usize) -> Vec<Layout> {
         let mut layouts = vec![Layout { lines: Vec::new() }];
         for _ in 0..lines {
             let longer = layouts.iter().flat_map(|layout| {
-                let kinds = LineKind::ALL
-                    .iter()
-                    .skip_while(|&kind| layout.lines.last().is_some_and(|last| last != kind));
+                let least = layout.lines.iter().skip(1).next_back().map_or(0, |&kind| kind as u8);
+                let kinds = LineKind::ALL.iter().filter(move |&&kind| kind as u8 >= least);
                 kinds.map(|&kind| Layout { lines: [&layout.lines[..], &[kind]].concat() })
             });
             layouts = longer.collect();
@@ -34,41 +31,42 @@ impl Layout {
         layouts
     }
 
-    pub fn plane_bits(&self) -> impl Iterator<Item = u8> {
-        self.lines.iter().flat_map(|kind| kind.plane_bits()).copied()
-    }
-
     pub fn planes(&self) -> usize {
-        self.plane_bits().count()
+        self.lines.iter().map(|kind| kind.planes()).sum()
     }
 
-    /// The places of a plane's values among all outputs of the projection.
-    pub(super) fn slots(&self, plane: usize) -> Range<usize> {
-        let in_last_line = self.lines.last().map_or(0, |kind| kind.plane_bits().len());
-        let count = if plane + in_last_line >= self.planes() { Tail::OFFSET } else { 64 };
-        64 * plane..64 * plane + count
-    }
-
-    /// Deals out `components` components, the strongest to the widest planes.
+    /// Deals out `components` components, strongest first.
     pub(super) fn groups(&self, components: usize) -> Vec<PlaneGroup> {
-        let mut dealt = 0;
-        let group = |bits: u8| {
-            let planes: Vec<_> = (0..)
-                .zip(self.plane_bits())
-                .filter(|&(_, width)| width == bits)
-                .map(|(plane, _)| plane)
-                .collect();
-            let slots = planes.iter().map(|&plane| self.slots(plane).len()).sum::<usize>();
-            let components = dealt..components.min(dealt + slots);
-            dealt = components.end;
-            (slots > 0).then_some(PlaneGroup { bits, planes, components, slots })
-        };
-        (1..8).rev().filter_map(group).collect()
+        let (mut groups, mut planes) = (Vec::new(), 0..0);
+        for (line, kind) in self.lines.iter().enumerate() {
+            for equal in kind.plane_bits().chunk_by(|a, b| a == b) {
+                planes = planes.end..planes.end + equal.len();
+                let [start, end] =
+                    [planes.start, planes.end].map(|plane| components.min(plane * Tail::OFFSET));
+                groups.push(PlaneGroup {
+                    line,
+                    bits: equal[0],
+                    planes: planes.clone(),
+                    components: start..end,
+                });
+            }
+        }
+        groups
     }
 }
 
 impl PlaneGroup {
-    /// The best distance between levels for normally distributed values of variance 1 (Max, 1960).
+    /// How many values the planes hold: at least as many as there are components.
+    pub fn slots(&self) -> usize {
+        self.planes.len() * Tail::OFFSET
+    }
+
+    /// The places of those values among all outputs of the projection.
+    pub fn outputs(&self) -> Vec<usize> {
+        self.planes.clone().flat_map(|plane| 64 * plane..64 * plane + Tail::OFFSET).collect()
+    }
+
+    /// The best distance between levels for normally distributed values of variance 1.
     pub fn unit_step(&self) -> f32 {
         [1.596, 0.996, 0.586, 0.335, 0.188, 0.104, 0.057][usize::from(self.bits) - 1]
     }

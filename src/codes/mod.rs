@@ -11,7 +11,7 @@ mod space;
 pub(crate) use anchors::{Anchors, CellSummary};
 pub(crate) use basis::Basis;
 pub(crate) use choose::{CodeChoice, Neighbourhood, Workload, choose_code};
-pub(crate) use encoder::Encoder;
+pub(crate) use encoder::{Encoder, Records};
 pub(crate) use layout::Layout;
 pub(crate) use matrix::Matrix;
 pub(crate) use space::{Rows, Source, Space, robust_mean};

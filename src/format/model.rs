@@ -66,11 +66,10 @@ impl<'a> Model<'a> {
         let (head, rest) = Head::ref_from_prefix(bytes).map_err(|_| wrong_length())?;
         let (mut line_kinds, mut line_count, mut planes) = ([LineKind::Bits7; MAX_LINES], 0, 0);
         for &number in head.lines.iter().take_while(|&&number| number != 0) {
-            let kind = LineKind::ALL.iter().find(|&&kind| kind as u8 == number);
-            let kind = *kind.ok_or_else(|| Error::too_new("line kind", number))?;
+            let kind = LineKind::of_number(number).ok_or_else(|| Error::too_new("line kind", number))?;
             line_kinds[line_count] = kind;
             line_count += 1;
-            planes += kind.plane_bits().len();
+            planes += kind.planes();
         }
         if planes == 0 {
             return Err(section.damaged(0, "a record has no lines"));

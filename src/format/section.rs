@@ -28,11 +28,12 @@ section_kinds! {
     Model = 4, "model";
     Anchors = 5, "anchors";
     Codes = 6, "codes";
-    BucketTree = 7, "bucket tree";
-    BucketCodes = 8, "bucket codes";
-    EdgeOffsets = 9, "edge offsets";
-    Edges = 10, "edges";
-    Calibration = 11, "calibration";
+    Refinements = 7, "refinements";
+    BucketTree = 8, "bucket tree";
+    BucketCodes = 9, "bucket codes";
+    EdgeOffsets = 10, "edge offsets";
+    Edges = 11, "edges";
+    Calibration = 12, "calibration";
 }
 
 #[derive(Clone, Debug)]

@@ -114,7 +114,7 @@ impl Index {
 
 fn describe(segment: &Segment) -> Result<SegmentInfo> {
     let index = segment.index_view()?.map(|view| IndexInfo {
-        code_bytes: size_of_val(view.codes) / segment.rows(),
+        code_bytes: (size_of_val(view.codes) + size_of_val(view.refinements)) / segment.rows(),
         plane_bits: view.model.lines().iter().flat_map(|kind| kind.plane_bits()).copied().collect(),
         anchors: view.anchors.len() / view.model.steps.len(),
         buckets: view.tree.leaves(),

@@ -45,6 +45,7 @@ impl Simd for Avx2 {
     #[inline(always)]
     fn enter<R>(self, kernel: impl FnOnce() -> R) -> R {
         #[target_feature(enable = "avx2,fma,f16c,bmi1,bmi2")]
+        #[inline(never)]
         fn inside<R>(kernel: impl FnOnce() -> R) -> R {
             kernel()
         }
@@ -142,7 +143,7 @@ impl Simd for Avx2 {
         fn flush(sums: [__m256i; 2], partial: [__m256i; 2]) -> [__m256i; 2] {
             both!(h => _mm256_add_epi32(sums[h], _mm256_madd_epi16(partial[h], _mm256_set1_epi16(1))))
         }
-        fn no_total() -> __m256i { _mm256_setzero_si256() }
+        fn total_of(value: i32) -> __m256i { _mm256_zextsi128_si256(_mm_cvtsi32_si128(value)) }
         fn flush_total(total: __m256i, partial: [__m256i; 2]) -> __m256i {
             let [low, high] = both!(h => _mm256_madd_epi16(partial[h], _mm256_set1_epi16(1)));
             _mm256_add_epi32(total, _mm256_add_epi32(low, high))

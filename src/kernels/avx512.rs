@@ -31,6 +31,7 @@ impl Simd for Avx512 {
     #[inline(always)]
     fn enter<R>(self, kernel: impl FnOnce() -> R) -> R {
         #[target_feature(enable = "avx2,fma,f16c,bmi1,bmi2,avx512f,avx512bw,avx512dq,avx512vl,avx512vnni")]
+        #[inline(never)]
         fn inside<R>(kernel: impl FnOnce() -> R) -> R {
             kernel()
         }
@@ -100,7 +101,7 @@ impl Simd for Avx512 {
             _mm512_dpbusd_epi32(sums, unsigned, signed)
         }
         fn flush(sums: __m512i, partial: __m512i) -> __m512i { _mm512_add_epi32(sums, partial) }
-        fn no_total() -> __m512i { _mm512_setzero_si512() }
+        fn total_of(value: i32) -> __m512i { _mm512_zextsi128_si512(_mm_cvtsi32_si128(value)) }
         fn flush_total(total: __m512i, partial: __m512i) -> __m512i { _mm512_add_epi32(total, partial) }
         fn sum_total(total: __m512i) -> i32 { _mm512_reduce_add_epi32(total) }
         fn sum_totals(totals: &[__m512i; 8]) -> [i32; 8] {

@@ -16,8 +16,11 @@ mod encode;
 mod floats;
 mod points;
 mod pool;
+mod prefetcher;
 mod project;
+mod record;
 mod score;
+mod seen;
 #[cfg(test)]
 mod tests;
 
@@ -25,8 +28,11 @@ pub(crate) use distance::{Encoding, ExactQuery};
 pub(crate) use floats::{as_values, as_values_mut, planes_for};
 pub(crate) use points::{MAX_TARGETS, PointScale, Points, PointsRef, Probes, untag};
 pub(crate) use pool::{Candidate, Pool, Reach};
+pub(crate) use prefetcher::Prefetcher;
 pub(crate) use project::{Projection, ProjectionBuffer};
-pub(crate) use score::{Codebook, LineKind, MAX_LINES, Scorer, Tail};
+pub(crate) use record::{Codebook, LineKind, MAX_LINES, Tail};
+pub(crate) use score::{Scorer, Scoring, Screened};
+pub(crate) use seen::Seen;
 pub(crate) use simd::{Line, Plane, prefetch, prefetch_all};
 
 use crate::error::{Error, Result};

@@ -52,6 +52,7 @@ impl Simd for Neon {
     #[inline(always)]
     fn enter<R>(self, kernel: impl FnOnce() -> R) -> R {
         #[target_feature(enable = "neon,dotprod")]
+        #[inline(never)]
         fn inside<R>(kernel: impl FnOnce() -> R) -> R {
             kernel()
         }
@@ -135,7 +136,7 @@ impl Simd for Neon {
         fn no_partial() -> Ints { [vdupq_n_s32(0); 4] }
         fn dot_bytes(sums: Ints, unsigned: Bytes, signed: Bytes) -> Ints { each!(p => sdot(sums[p], unsigned[p], signed[p])) }
         fn flush(sums: Ints, partial: Ints) -> Ints { each!(p => vaddq_s32(sums[p], partial[p])) }
-        fn no_total() -> int32x4_t { vdupq_n_s32(0) }
+        fn total_of(value: i32) -> int32x4_t { vsetq_lane_s32::<0>(value, vdupq_n_s32(0)) }
         fn flush_total(total: int32x4_t, partial: Ints) -> int32x4_t {
             vaddq_s32(total, vaddq_s32(vaddq_s32(partial[0], partial[1]), vaddq_s32(partial[2], partial[3])))
         }

@@ -113,7 +113,7 @@ impl Points {
             }
         }
         let step = step_for(simd.greatest(simd.max(largest[0], largest[1])), TOP);
-        let (lift, mut lifts, mut squares) = (simd.splat_word([LIFT; 4]), simd.no_total(), simd.no_total());
+        let (lift, mut lifts, mut squares) = (simd.splat_word([LIFT; 4]), simd.total_of(0), simd.total_of(0));
         for plane in &self.unrounded {
             let bytes = round_plane(simd, plane, 1.0 / step);
             lifts = simd.flush_total(lifts, simd.dot_bytes(simd.no_partial(), lift, bytes));
@@ -200,7 +200,7 @@ impl Kernels {
         distances.clear();
         with_simd!(self, simd => {
             for indices in indices.chunks(8) {
-                let mut totals = [simd.no_total(); 8];
+                let mut totals = [simd.total_of(0); 8];
                 for (totals, indices) in totals.as_chunks_mut().0.iter_mut().zip(indices.chunks(4)) {
                     *totals = four_dots(simd, from, points, indices);
                 }
@@ -254,7 +254,7 @@ fn four_dots<S: Simd>(simd: S, from: Point, points: PointsRef, indices: &[u32]) 
     for (place, other) in others.iter_mut().enumerate() {
         *other = &points.get(indices[place.min(indices.len() - 1)] as usize).lines[..from.lines.len()];
     }
-    let mut totals = [simd.no_total(); 4];
+    let mut totals = [simd.total_of(0); 4];
     for (block, lines) in from.lines.chunks(PRODUCTS_PER_FLUSH).enumerate() {
         let mut partials = [simd.no_partial(); 4];
         for (plane, line) in (block * PRODUCTS_PER_FLUSH..).zip(lines) {

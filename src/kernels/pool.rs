@@ -1,7 +1,7 @@
 //! The best candidates of a walk: a sorted array with branch-free insertion.
 
-use super::score::CHUNK;
-use super::simd::{Simd, prefetch};
+use super::score::{CHUNK, Estimates, at_most};
+use super::simd::Simd;
 
 /// An estimate and its row in one double, which orders by the estimate.
 ///
@@ -69,6 +69,7 @@ pub(crate) struct Pool {
     /// Every candidate before this place has been expanded.
     next: usize,
     reach: Reach,
+    limit: f32,
 }
 
 impl Pool {
@@ -79,7 +80,7 @@ impl Pool {
         if self.keys.len() < blocks {
             self.keys.resize(blocks, [EMPTY; 8]);
         }
-        (self.len, self.next, self.reach) = (0, 0, reach);
+        (self.len, self.next, self.reach, self.limit) = (0, 0, reach, f32::MAX);
     }
 
     /// The candidates, best first.
@@ -99,6 +100,18 @@ impl Pool {
         let bound = if near > self.estimate_at(least) { near } else { self.estimate_at(least) };
         let last = self.estimate_at(self.reach.capacity);
         if bound < last { bound } else { last }
+    }
+
+    /// No candidate beyond this can enter.
+    #[inline]
+    pub fn limit(&self) -> f32 {
+        self.limit
+    }
+
+    /// The rows of the next few candidates that may be expanded.
+    #[inline]
+    pub fn upcoming(&self, count: usize) -> impl Iterator<Item = u32> {
+        self.keys.as_flattened()[self.next..][..count].iter().map(|&key| Candidate(key).row())
     }
 
     /// Marks the best candidates that are within reach and not yet expanded, as many as `rows` has room
@@ -121,35 +134,23 @@ impl Pool {
         count
     }
 
-    /// Inserts the rows whose estimates are within reach, and prefetches their entries of `hint`.
+    /// Inserts the rows whose estimates are within reach.
     #[inline(always)]
-    pub(super) fn offer<S: Simd>(
-        &mut self,
-        simd: S,
-        rows: &[u32],
-        estimates: &[[f32; 16]; CHUNK / 16],
-        hint: &[u32],
-    ) {
+    pub(super) fn offer<S: Simd>(&mut self, simd: S, rows: &[u32], estimates: &Estimates) {
         // While the pool fills, its bound tightens with every few rows.
-        let span = if self.len < self.reach.least_kept || self.next == 0 { 16 } else { CHUNK };
+        let span = if self.next == 0 { 16 } else { CHUNK };
         let mut best = EMPTY;
         for first in (0..rows.len()).step_by(span) {
-            let (count, bound) =
-                (span.min(rows.len() - first), simd.splat(self.bound(self.reach.least_kept)));
-            let mut within = 0u64;
-            for (block, estimates) in estimates[first / 16..].iter().take(span / 16).enumerate() {
-                let estimates = simd.load(estimates);
-                // Damaged records can give any float. Minus infinity would turn into NaN in a key.
-                let usable = simd.at_most(estimates, bound) & simd.at_most(simd.splat(f32::MIN), estimates);
-                within |= u64::from(usable) << (16 * block);
+            let mut within = at_most(simd, estimates, rows.len(), self.limit) >> first;
+            within &= u64::MAX >> (64 - span);
+            if within == 0 {
+                continue;
             }
-            within &= u64::MAX >> (64 - count);
             let len = self.len + within.count_ones() as usize;
             let blocks = &mut self.keys[..len.min(self.reach.capacity).div_ceil(8)];
             while within != 0 {
                 let at = first + within.trailing_zeros() as usize;
                 within &= within - 1;
-                prefetch(hint.as_ptr().wrapping_add(rows[at] as usize));
                 let key = Candidate::new(estimates.as_flattened()[at], rows[at]).0;
                 best = if key < best { key } else { best };
                 insert(simd, blocks, key);
@@ -157,13 +158,18 @@ impl Pool {
             self.len = len.min(8 * blocks.len());
             self.trim();
         }
-        self.next = self.keys.as_flattened()[..self.next.min(self.len)].partition_point(|&key| key < best);
+        let mut place = 0;
+        for block in &self.keys[..self.next.div_ceil(8)] {
+            place += block.iter().filter(|&&key| key < best).count();
+        }
+        self.next = self.next.min(place);
     }
 
     /// Drops the candidates that have fallen out of reach.
     #[inline(always)]
     fn trim(&mut self) {
         let bound = self.bound(self.reach.least_kept);
+        self.limit = bound;
         let keys = &mut self.keys.as_flattened_mut()[..self.len];
         while self.len > self.reach.capacity
             || (self.len > 0 && Candidate(keys[self.len - 1]).estimate() > bound)

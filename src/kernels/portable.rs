@@ -94,7 +94,7 @@ impl Simd for Portable {
             from_fn(|i| sums[i].wrapping_add(pairs[i] << 16 >> 16).wrapping_add(pairs[i] >> 16))
         }
         fn flush(sums: Ints, partial: Ints) -> Ints { from_fn(|i| sums[i].wrapping_add(partial[i])) }
-        fn no_total() -> i32 { 0 }
+        fn total_of(value: i32) -> i32 { value }
         fn flush_total(total: i32, partial: Ints) -> i32 { partial.into_iter().fold(total, i32::wrapping_add) }
         fn sum_total(total: i32) -> i32 { total }
         fn sum_totals(totals: &[i32; 8]) -> [i32; 8] { *totals }

@@ -1,276 +1,263 @@
-//! Estimating a query's distances from packed records.
+//! Estimating a query's distances from lines of codes.
 //!
-//! A record codes a row's residual `r` from its anchor `a`. With `u = query - a`, the estimate is
-//! `|u|^2 + norm - 2 * factor * (u . decoded code)`. The query is centred and rounded once for each
-//! anchor that it meets, so its precision follows the local scale of the data.
+//! The query is centred and rounded once for each anchor that it meets, so its precision follows the
+//! local scale of the data.
 
 use super::floats::{round_plane, step_for};
+use super::record::{Codebook, LineKind, LinePass, Tail};
 use super::simd::{Line, Plane, Simd};
-use super::{Kernels, with_simd};
+use super::{Kernels, Pool, Prefetcher, with_simd};
 use std::mem::MaybeUninit;
-use zerocopy::{FromBytes, Immutable, IntoBytes};
+use zerocopy::FromBytes;
 
-/// The most cache lines in a record.
-pub(crate) const MAX_LINES: usize = 8;
-
-macro_rules! line_kinds {
-    ($($name:ident = $number:literal: $bits:expr,)*) => {
-        /// How the bytes of one line of a record are divided among planes, lowest bits first.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub(crate) enum LineKind { $($name = $number,)* }
-
-        impl LineKind {
-            pub const ALL: &[LineKind] = &[$(LineKind::$name,)*];
-
-            pub const fn plane_bits(self) -> &'static [u8] {
-                match self { $(LineKind::$name => &$bits,)* }
-            }
-        }
-
-        /// Calls [`add_line`] with the kind's widths as constants, so that its loop is unrolled.
-        #[inline(always)]
-        fn add_line_of_kind<S: Simd>(simd: S, kind: LineKind, at: [usize; 2], jobs: &[Job], totals: &mut [MaybeUninit<S::Total>]) {
-            match kind { $(LineKind::$name => add_line(simd, $bits, at, jobs, totals),)* }
-        }
-    };
-}
-
-// In each kind the planes' largest values add up to at most 129, as `Simd::Partial` needs.
-line_kinds! {
-    Bits7 = 1: [7],
-    Bits62 = 2: [6, 2],
-    Bits53 = 3: [5, 3],
-    Bits44 = 4: [4, 4],
-    Bits422 = 5: [4, 2, 2],
-    Bits332 = 6: [3, 3, 2],
-    Bits2222 = 7: [2, 2, 2, 2],
-    Bits1x8 = 8: [1, 1, 1, 1, 1, 1, 1, 1],
-}
-
-/// The last bytes of a record. The planes of its line are that much shorter.
-#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
-#[repr(C)]
-pub(crate) struct Tail {
-    pub norm: f32,
-    pub anchor: u16,
-    /// The upper half of a float.
-    pub factor: u16,
-}
-
-impl Tail {
-    pub const OFFSET: usize = 64 - size_of::<Tail>();
-
-    #[inline(always)]
-    fn of(line: &Line) -> Tail {
-        Tail::read_from_suffix(&line.0).expect("a line is longer than a tail").1
-    }
-
-    #[inline(always)]
-    pub fn factor(self) -> f32 {
-        f32::from_bits(u32::from(self.factor) << 16)
-    }
-}
-
-/// What is needed to make or to score the records of one segment.
-#[derive(Clone, Copy)]
-pub(crate) struct Codebook<'a> {
-    pub lines: &'a [LineKind],
-    /// The distance between two levels of each plane.
-    pub steps: &'a [f32],
-    /// Projected anchors, one plane per step each.
-    pub anchors: &'a [Plane],
-}
+/// Rows scored in one go.
+pub(super) const CHUNK: usize = 64;
+pub(super) type Estimates = [[f32; 16]; CHUNK / 16];
 
 /// The query as seen from one anchor.
 #[derive(Clone, Copy)]
-struct Terms {
+struct View {
+    anchor: u16,
     /// The query's squared distance to the anchor.
     base: f32,
     /// Turns an integer dot product into its share of the estimate.
     gain: f32,
-    /// The dot product of a record whose values all lie in the middle of their range, negated.
-    offset: f32,
+    /// The dot product of a line whose values all lie in the middle of their range, negated.
+    offset: i32,
 }
 
-/// One query's state for scoring the records of one segment.
+/// One query's state for scoring one line of a segment's codes.
 #[derive(Default)]
 pub(crate) struct Scorer {
     query: Vec<Plane>,
-    residual: Vec<Plane>,
-    /// For each anchor, one more than its place in `met`, or 0.
-    places: Vec<u16>,
-    met: Vec<(u16, Terms)>,
-    /// The rounded query for each entry of `met`, one line per plane.
+    /// For each anchor, one more than its place in `views`, or 0. The length is a power of two.
+    places: Vec<u32>,
+    views: Vec<View>,
+    /// The rounded query of each view, one line per plane.
     weights: Vec<Line>,
 }
 
 impl Scorer {
     /// Forgets the last query and takes a new, projected one.
     pub fn start(&mut self, book: &Codebook, query: &[Plane]) {
-        for (anchor, _) in self.met.drain(..) {
-            self.places[usize::from(anchor)] = 0;
-        }
+        self.views.drain(..).for_each(|view| self.places[usize::from(view.anchor)] = 0);
+        self.places.resize(book.anchor_count().min(1 << 16).next_power_of_two(), 0);
         self.weights.clear();
-        self.places.resize((book.anchors.len() / book.steps.len()).min(u16::MAX.into()), 0);
         self.query.clear();
-        self.query.extend_from_slice(query);
-        self.residual.resize(query.len(), Plane::default());
+        self.query.extend_from_slice(book.planes_of(query));
     }
 
-    /// Rounds the query's residual from `anchor`, and returns the new value of its `places` entry.
+    /// Adds the view from `anchor`.
     #[inline(always)]
-    fn meet<S: Simd>(&mut self, simd: S, book: &Codebook, anchor: usize) -> u16 {
-        let planes = book.steps.len();
-        let centres = &book.anchors[anchor * planes..][..planes];
+    fn meet<S: Simd, const PLANES: usize>(
+        &mut self,
+        simd: S,
+        book: &Codebook,
+        plane_bits: &[u8],
+        anchor: usize,
+    ) {
+        let (query, centres, steps) =
+            (&self.query[..PLANES], &book.anchor(anchor)[..PLANES], &book.steps[..PLANES]);
         let (mut squares, mut largest) = ([simd.splat(0.0); 2], simd.splat(0.0));
-        for (((residual, query), centre), &step) in
-            self.residual.iter_mut().zip(&self.query).zip(centres).zip(book.steps)
-        {
+        let mut residual = [Plane::default(); PLANES];
+        for plane in 0..PLANES {
             let mut plane_largest = simd.splat(0.0);
             for block in 0..4 {
-                let difference = simd.sub(simd.load(&query[block]), simd.load(&centre[block]));
+                let difference = simd.sub(simd.load(&query[plane][block]), simd.load(&centres[plane][block]));
                 squares[block % 2] = simd.mul_add(difference, difference, squares[block % 2]);
                 plane_largest = simd.max(plane_largest, simd.abs(difference));
-                residual[block] = simd.store(difference);
+                residual[plane][block] = simd.store(difference);
             }
-            largest = simd.max(largest, simd.mul(plane_largest, simd.splat(step)));
+            largest = simd.max(largest, simd.mul(plane_largest, simd.splat(steps[plane])));
         }
         let unit = step_for(simd.greatest(largest), 127.0);
-        let (mut tops, mut plane) = (simd.no_total(), 0);
-        for kind in book.lines {
-            let mut partial = simd.no_partial();
-            for bits in kind.plane_bits() {
-                let weights = round_plane(simd, &self.residual[plane], book.steps[plane] / unit);
-                partial = simd.dot_bytes(partial, simd.splat_word([(1 << bits) - 1; 4]), weights);
-                self.weights.push(simd.store_line(weights));
-                plane += 1;
-            }
-            tops = simd.flush_total(tops, partial);
+        let (per_unit, mut tops) = (unit.recip(), simd.no_partial());
+        for plane in 0..PLANES {
+            let weights = round_plane(simd, &residual[plane], steps[plane] * per_unit);
+            tops = simd.dot_bytes(tops, simd.splat_word([(1 << plane_bits[plane]) - 1; 4]), weights);
+            self.weights.push(simd.store_line(weights));
         }
+        let offset = -simd.sum_total(simd.flush_total(simd.total_of(0), tops)) / 2;
         let base = simd.sum(simd.add(squares[0], squares[1]));
-        self.met.push((
-            anchor as u16,
-            Terms { base, gain: -2.0 * unit, offset: unit * simd.sum_total(tops) as f32 },
-        ));
-        self.places[anchor] = self.met.len() as u16;
-        self.places[anchor]
+        self.views.push(View { anchor: anchor as u16, base, gain: -2.0 * unit, offset });
+        self.places[anchor] = self.views.len() as u32;
     }
 }
 
-/// Rows scored in one go.
-pub(super) const CHUNK: usize = 64;
-
-/// A record and the weights that belong to its anchor.
-#[derive(Clone, Copy)]
-struct Job {
-    record: *const Line,
-    weights: *const Line,
+/// One line of each row's code, and one query's state for scoring them.
+pub(crate) struct Scoring<'a> {
+    /// The book that `scorer` was started with.
+    pub book: &'a Codebook<'a>,
+    pub scorer: &'a mut Scorer,
+    /// Row `r` has the line `r * stride`. A row out of range counts as the last one.
+    pub lines: &'a [Line],
+    pub stride: usize,
+    pub prefetcher: &'a mut Prefetcher,
 }
 
-/// Estimates for up to [`CHUNK`] rows. Rows and anchors out of range count as the last one.
-#[inline(always)]
-pub(super) fn score<S: Simd>(
+/// Adds the estimates of up to [`CHUNK`] rows to `estimates`.
+struct Score<'a, 'b, S> {
     simd: S,
-    book: &Codebook,
-    scorer: &mut Scorer,
-    records: &[Line],
-    rows: &[u32],
-    estimates: &mut [[f32; 16]; CHUNK / 16],
-) {
-    let (lines, planes) = (book.lines.len(), book.steps.len());
-    assert!(rows.len() <= CHUNK && records.len() >= lines && !scorer.places.is_empty());
-    let (last_record, last_anchor) = (records.len() - lines, scorer.places.len() - 1);
-    // No push below may move the weights, as the jobs point into them.
-    scorer.weights.reserve(CHUNK * planes);
-    let mut jobs = [MaybeUninit::<Job>::uninit(); CHUNK];
-    let mut gains = [[0.0; 16]; CHUNK / 16];
-    let outputs = estimates.as_flattened_mut().iter_mut().zip(gains.as_flattened_mut());
-    for ((&row, job), (bias, gain)) in rows.iter().zip(&mut jobs).zip(outputs) {
-        // SAFETY: the record starts no later than `last_record`, so all its lines lie in `records`.
-        let record = unsafe { records.as_ptr().add((row as usize * lines).min(last_record)) };
-        // SAFETY: as above.
-        let tail = Tail::of(unsafe { &*record.add(lines - 1) });
-        let anchor = usize::from(tail.anchor).min(last_anchor);
-        let mut place = scorer.places[anchor];
-        if place == 0 {
-            place = scorer.meet(simd, book, anchor);
-        }
-        let place = usize::from(place) - 1;
-        let terms = scorer.met[place].1;
-        *bias = terms.base + tail.norm + tail.factor() * terms.offset;
-        *gain = tail.factor() * terms.gain;
-        job.write(Job { record, weights: scorer.weights.as_ptr().wrapping_add(place * planes) });
-    }
-    // SAFETY: the loop above wrote one job per row.
-    let jobs = unsafe { jobs[..rows.len()].assume_init_ref() };
-    let mut totals = [MaybeUninit::<S::Total>::uninit(); CHUNK];
-    let mut plane = 0;
-    for (line, &kind) in book.lines.iter().enumerate() {
-        assert!(
-            plane + kind.plane_bits().len() <= planes && scorer.weights.len() == scorer.met.len() * planes
+    scoring: &'a mut Scoring<'b>,
+    rows: &'a [u32],
+    estimates: &'a mut Estimates,
+}
+
+impl<S: Simd> LinePass for Score<'_, '_, S> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<const KIND: u8, const PLANES: usize>(self) {
+        let Score { simd, scoring, rows, estimates } = self;
+        // A function of its own gives the loop all the registers.
+        simd.enter(
+            #[inline(always)]
+            move || score::<S, KIND, PLANES>(simd, scoring, rows, estimates),
         );
-        add_line_of_kind(simd, kind, [line, plane], jobs, &mut totals);
-        plane += kind.plane_bits().len();
-    }
-    let padded = rows.len().next_multiple_of(8);
-    totals[rows.len()..padded].fill(MaybeUninit::new(simd.no_total()));
-    // SAFETY: the first line wrote one total per row, and the rest was just filled.
-    let totals = unsafe { totals[..padded].assume_init_ref() };
-    let mut dots = [[0; 16]; CHUNK / 16];
-    for (dots, totals) in dots.as_flattened_mut().as_chunks_mut().0.iter_mut().zip(totals.as_chunks().0) {
-        *dots = simd.sum_totals(totals);
-    }
-    for ((estimates, gains), dots) in estimates.iter_mut().zip(&gains).zip(&dots) {
-        *estimates = simd.store(simd.mul_add(
-            simd.to_floats(simd.load_ints(dots)),
-            simd.load(gains),
-            simd.load(estimates),
-        ));
     }
 }
 
-/// Adds one line's dot products to each job's total. Line 0 starts the totals.
 #[inline(always)]
-fn add_line<S: Simd, const PLANES: usize>(
+fn score<S: Simd, const KIND: u8, const PLANES: usize>(
     simd: S,
-    plane_bits: [u8; PLANES],
-    [line, first_plane]: [usize; 2],
-    jobs: &[Job],
-    totals: &mut [MaybeUninit<S::Total>],
+    scoring: &mut Scoring,
+    rows: &[u32],
+    estimates: &mut Estimates,
 ) {
-    for (job, total) in jobs.iter().zip(totals) {
-        // SAFETY: `score` checked that the record has this line, and that the weights have these planes.
-        let (bytes, weights) =
-            unsafe { (&*job.record.add(line), &*job.weights.add(first_plane).cast::<[Line; PLANES]>()) };
-        let (bytes, mut partial, mut shift) = (simd.load_line(bytes), simd.no_partial(), 0);
-        for (bits, weights) in plane_bits.into_iter().zip(weights) {
-            partial = simd.dot_bytes(partial, simd.field(bytes, shift, bits.into()), simd.load_line(weights));
-            shift += u32::from(bits);
+    let plane_bits = const { LineKind::of_number(KIND).unwrap().plane_bits() };
+    let (lines, stride, scorer) = (scoring.lines, scoring.stride, &mut *scoring.scorer);
+    assert!(rows.len() <= CHUNK && !lines.is_empty());
+    let line_of = |at: usize| &lines[(rows[at] as usize * stride).min(lines.len() - 1)];
+    let tail_of = |line: &Line| Tail::read_from_suffix(&line.0).expect("a line is longer than a tail").1;
+    let (mut totals, mut gains) = ([MaybeUninit::<S::Total>::uninit(); CHUNK + 16], [[0.0; 16]; CHUNK / 16]);
+    let mut biases: Estimates = [[0.0; 16]; CHUNK / 16];
+    let (upcoming, mut at) = (scoring.prefetcher.upcoming(), 0);
+    // Neighbouring rows mostly share an anchor, whose weights then stay in registers.
+    while at < rows.len() {
+        let mut line = line_of(at);
+        let anchor = tail_of(line).anchor();
+        let slot = usize::from(anchor) & (scorer.places.len() - 1);
+        if scorer.places[slot] == 0 {
+            scorer.meet::<S, PLANES>(simd, scoring.book, plane_bits, slot);
         }
-        // SAFETY: the call for line 0 wrote this total.
-        let so_far = if line == 0 { simd.no_total() } else { unsafe { total.assume_init() } };
-        total.write(simd.flush_total(so_far, partial));
+        let place = scorer.places[slot] as usize - 1;
+        let (view, mut weights) = (scorer.views[place], [simd.splat_word([0; 4]); PLANES]);
+        for (weights, line) in weights.iter_mut().zip(&scorer.weights[place * PLANES..][..PLANES]) {
+            *weights = simd.load_line(line);
+        }
+        loop {
+            upcoming.issue(at);
+            let (bytes, tail, mut partial, mut shift) =
+                (simd.load_line(line), tail_of(line), simd.no_partial(), 0);
+            for plane in 0..PLANES {
+                partial = simd.dot_bytes(
+                    partial,
+                    simd.field(bytes, shift, plane_bits[plane].into()),
+                    weights[plane],
+                );
+                shift += u32::from(plane_bits[plane]);
+            }
+            totals[at].write(simd.flush_total(simd.total_of(view.offset), partial));
+            biases.as_flattened_mut()[at] = view.base + tail.norm;
+            gains.as_flattened_mut()[at] = view.gain * tail.factor;
+            at += 1;
+            if at >= rows.len() {
+                break;
+            }
+            line = line_of(at);
+            if line.0[Tail::OFFSET + 4..][..2] != anchor.to_le_bytes() {
+                break;
+            }
+        }
     }
+    scoring.prefetcher.advance(rows.len());
+    totals[rows.len()..][..15].fill(MaybeUninit::new(simd.total_of(0)));
+    // SAFETY: the loop wrote one total per row, and the rest was just filled.
+    let totals = unsafe { totals[..rows.len().next_multiple_of(16)].assume_init_ref() };
+    for (block, [low, high]) in totals.as_chunks().0.as_chunks().0.iter().enumerate() {
+        let dots = simd
+            .to_floats(simd.load_ints(&zerocopy::transmute!([simd.sum_totals(low), simd.sum_totals(high)])));
+        let so_far = simd.add(simd.load(&estimates[block]), simd.load(&biases[block]));
+        // Damaged lines can give any float, and the pool cannot hold minus infinity.
+        estimates[block] =
+            simd.store(simd.max(simd.splat(-1e37), simd.mul_add(dots, simd.load(&gains[block]), so_far)));
+    }
+}
+
+/// One bit for each of the first `count` estimates that is at most `limit`.
+#[inline(always)]
+pub(super) fn at_most<S: Simd>(simd: S, estimates: &Estimates, count: usize, limit: f32) -> u64 {
+    let mut within = 0;
+    for (block, estimates) in estimates.iter().enumerate() {
+        within |= u64::from(simd.at_most(simd.load(estimates), simd.splat(limit))) << (16 * block);
+    }
+    within & u64::MAX >> (CHUNK - count)
+}
+
+/// Rows that passed the screening by their first line.
+#[derive(Default)]
+pub(crate) struct Screened {
+    pub rows: Vec<u32>,
+    estimates: Vec<f32>,
+    /// What the further lines have added, for each chunk of rows.
+    corrections: Vec<Estimates>,
 }
 
 impl Kernels {
-    /// Scores `rows` of `records` and offers them to `pool`, calling `kept` for each that enters.
-    pub fn offer(
-        self,
-        book: &Codebook,
-        scorer: &mut Scorer,
-        records: &[Line],
-        rows: &[u32],
-        pool: &mut super::Pool,
-        hint: &[u32],
-    ) {
-        assert!(!book.lines.is_empty());
+    /// Scores `rows` and offers them to `pool`.
+    pub fn offer(self, mut scoring: Scoring, rows: &[u32], pool: &mut Pool) {
         with_simd!(self, simd => {
-            let mut estimates = [[0.0; 16]; CHUNK / 16];
             for rows in rows.chunks(CHUNK) {
-                score(simd, book, scorer, records, rows, &mut estimates);
-                pool.offer(simd, rows, &estimates, hint);
+                let mut estimates = Estimates::default();
+                scoring.book.kind.run(Score { simd, scoring: &mut scoring, rows, estimates: &mut estimates });
+                pool.offer(simd, rows, &estimates);
             }
+        })
+    }
+
+    /// Scores `rows`, and fills `passed` with those whose estimates are at most `limit`.
+    pub fn screen(self, mut scoring: Scoring, rows: &[u32], limit: f32, passed: &mut Screened) {
+        passed.rows.clear();
+        passed.estimates.clear();
+        passed.corrections.clear();
+        with_simd!(self, simd => {
+            for rows in rows.chunks(CHUNK) {
+                let mut estimates = Estimates::default();
+                scoring.book.kind.run(Score { simd, scoring: &mut scoring, rows, estimates: &mut estimates });
+                let mut within = at_most(simd, &estimates, rows.len(), limit);
+                while within != 0 {
+                    let at = within.trailing_zeros() as usize;
+                    within &= within - 1;
+                    passed.rows.push(rows[at]);
+                    passed.estimates.push(estimates.as_flattened()[at]);
+                }
+            }
+            passed.corrections.resize(passed.rows.len().div_ceil(CHUNK), Estimates::default());
+        })
+    }
+
+    /// Adds one further line to the screened rows' corrections.
+    pub fn refine(self, mut scoring: Scoring, screened: &mut Screened) {
+        with_simd!(self, simd => {
+            for (rows, estimates) in screened.rows.chunks(CHUNK).zip(&mut screened.corrections) {
+                scoring.book.kind.run(Score { simd, scoring: &mut scoring, rows, estimates });
+            }
+        })
+    }
+
+    /// Offers the screened rows to `pool` with their corrected estimates. Returns the least correction.
+    pub fn offer_refined(self, screened: &mut Screened, pool: &mut Pool) -> f32 {
+        with_simd!(self, simd => {
+            let mut least = f32::INFINITY;
+            let chunks = screened.rows.chunks(CHUNK).zip(screened.estimates.chunks(CHUNK));
+            for ((rows, first_estimates), estimates) in chunks.zip(&mut screened.corrections) {
+                for (estimate, first) in estimates.as_flattened_mut().iter_mut().zip(first_estimates) {
+                    least = if *estimate < least { *estimate } else { least };
+                    *estimate += first;
+                }
+                pool.offer(simd, rows, estimates);
+            }
+            least
         })
     }
 }

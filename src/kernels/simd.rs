@@ -88,7 +88,7 @@ pub(crate) trait Simd: Copy {
     /// Adds to each lane the products of its four bytes. `unsigned` holds values up to 127.
     fn dot_bytes(self, sums: Self::Partial, unsigned: Self::Bytes, signed: Self::Bytes) -> Self::Partial;
     fn flush(self, sums: Self::Ints, partial: Self::Partial) -> Self::Ints;
-    fn no_total(self) -> Self::Total;
+    fn total_of(self, value: i32) -> Self::Total;
     fn flush_total(self, total: Self::Total, partial: Self::Partial) -> Self::Total;
     fn sum_total(self, total: Self::Total) -> i32;
     fn sum_totals(self, totals: &[Self::Total; 8]) -> [i32; 8];

@@ -8,7 +8,7 @@ use crate::codes::Space;
 use crate::error::{Error, Result};
 use crate::format::{Calibration, Descriptor, Model, Section, SectionKind, Verifier};
 use crate::graph::Csr;
-use crate::kernels::{Codebook, Line, Plane};
+use crate::kernels::{Line, Plane};
 use crate::metric::Metric;
 use crate::storage::{Mapping, Pager};
 use std::ops::Range;
@@ -34,6 +34,7 @@ struct Steering {
     model: Verifier,
     anchors: Section,
     codes: Section,
+    refinements: Section,
     tree: Section,
     tree_codes: Section,
     offsets: Section,
@@ -45,16 +46,12 @@ pub(crate) struct IndexView<'a> {
     pub model: Model<'a>,
     pub space: Space<'a>,
     pub anchors: &'a [Plane],
+    /// The first line of each row's code, and the others.
     pub codes: &'a [Line],
+    pub refinements: &'a [Line],
     pub tree: BucketTree<'a>,
     pub graph: Csr<'a>,
     pub rows: u32,
-}
-
-impl IndexView<'_> {
-    pub fn codebook(&self) -> Codebook<'_> {
-        Codebook { lines: self.model.lines(), steps: self.model.steps, anchors: self.anchors }
-    }
 }
 
 impl Segment {
@@ -75,7 +72,8 @@ impl Segment {
             Ok(Steering {
                 model: Verifier::new(model.clone()),
                 anchors: section(SectionKind::Anchors)?,
-                codes: section(SectionKind::Codes)?,
+                codes: array(SectionKind::Codes, rows, size_of::<Line>())?,
+                refinements: section(SectionKind::Refinements)?,
                 tree: section(SectionKind::BucketTree)?,
                 tree_codes: section(SectionKind::BucketCodes)?,
                 offsets: array(SectionKind::EdgeOffsets, rows + 1, 4)?,
@@ -114,12 +112,13 @@ impl Segment {
             children: steering.tree.unverified(file)?,
             records: steering.tree_codes.unverified(file)?,
         };
+        let refinements = steering.refinements.unverified(file)?;
         let nodes = tree.children.len().saturating_sub(1);
         for (section, is_right) in [
             (&steering.anchors, !anchors.is_empty() && anchors.len().is_multiple_of(planes)),
-            (&steering.codes, codes.len() == self.rows() * lines),
+            (&steering.refinements, refinements.len() == self.rows() * (lines - 1)),
             (&steering.tree, (1..=3 * self.rows()).contains(&nodes)),
-            (&steering.tree_codes, tree.records.len() == nodes * lines),
+            (&steering.tree_codes, tree.records.len() == nodes),
         ] {
             if !is_right {
                 return Err(section.damaged(0, "wrong length"));
@@ -133,7 +132,16 @@ impl Segment {
             scale: model.head.scale,
             query_length: model.head.query_length,
         };
-        Ok(Some(IndexView { model, space, anchors, codes, tree, graph, rows: self.rows() as u32 }))
+        Ok(Some(IndexView {
+            model,
+            space,
+            anchors,
+            codes,
+            refinements,
+            tree,
+            graph,
+            rows: self.rows() as u32,
+        }))
     }
 
     pub fn calibration(&self) -> Result<Option<Calibration<'_>>> {

@@ -8,6 +8,9 @@ use std::fs::File;
 use std::io;
 use std::ops::{Deref, Range};
 
+#[cfg(target_os = "linux")]
+const HUGE_BYTES: usize = 2 << 20;
+
 /// The committed bytes of an index file, read-only.
 pub(crate) struct Mapping {
     map: Mmap,
@@ -46,13 +49,34 @@ impl Mapping {
         // Huge-page advice cannot be taken back, and would make every later miss read 2 MiB.
         // So it goes on a mapping of its own.
         #[cfg(target_os = "linux")]
-        if let Ok(map) = map_range(&self.file, range.start & !((2 << 20) - 1)..range.end) {
+        if let Ok(map) = map_range(&self.file, range.start / HUGE_BYTES * HUGE_BYTES..range.end) {
+            let starts = (range.start / HUGE_BYTES * HUGE_BYTES..range.end).step_by(HUGE_BYTES);
+            starts.for_each(|start| self.drop_if_patchy(start..self.map.len().min(start + HUGE_BYTES)));
             let _ = map.advise(memmap2::Advice::HugePage);
             if map.advise(memmap2::Advice::PopulateRead).is_ok() {
                 return;
             }
         }
         self.announce(range);
+    }
+
+    /// Drops one huge page's worth of the file from the cache if only some of it is there.
+    /// A single small page would keep all of it small, and a walk over small pages is a third slower.
+    #[cfg(target_os = "linux")]
+    fn drop_if_patchy(&self, range: Range<usize>) {
+        // Pages are at least this small, so there is a flag for each.
+        let mut flags = [0u8; HUGE_BYTES / 4096];
+        let (bytes, pages) = (&self.map[range.clone()], range.len().div_ceil(rustix::param::page_size()));
+        // SAFETY: the bytes are mapped, and the call writes one flag for each of their pages.
+        unsafe { libc::mincore(bytes.as_ptr().cast_mut().cast(), bytes.len(), flags.as_mut_ptr()) };
+        if (1..pages).contains(&flags.iter().filter(|&&flag| flag & 1 == 1).count()) {
+            // SAFETY: the mapping is shared and read-only, so a dropped page comes back with the same bytes.
+            let _ = unsafe {
+                self.map.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, range.start, range.len())
+            };
+            let length = std::num::NonZero::new(range.len() as u64);
+            let _ = rustix::fs::fadvise(&self.file, range.start as u64, length, rustix::fs::Advice::DontNeed);
+        }
     }
 }
 

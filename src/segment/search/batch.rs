@@ -5,10 +5,12 @@
 
 use super::rerank::Rerank;
 use super::scan::scan_segment;
-use super::walk::{Terrain, Walk};
+use super::walk::{Memory, Terrain, Walk};
 use super::{Policy, Seeker, Work};
 use crate::error::Result;
-use crate::kernels::{Kernels, Plane, ProjectionBuffer, as_values_mut, prefetch_all};
+use crate::kernels::{
+    Codebook, Kernels, Plane, Prefetcher, ProjectionBuffer, Scoring, as_values_mut, prefetch_all,
+};
 use crate::metric::Metric;
 use crate::segment::Segment;
 use crate::segment::reader::IndexView;
@@ -29,6 +31,7 @@ struct Workspace {
     frontier: Vec<u32>,
     routes: Routes,
     walks: Vec<Walk>,
+    prefetcher: Prefetcher,
     rerank: Rerank,
     pages: Vec<usize>,
     /// The seekers that the graph cannot serve.
@@ -57,7 +60,8 @@ pub(super) fn search_graph(
     policy: &Policy,
     seekers: &mut [Seeker],
 ) -> Result<Work> {
-    let terrain = Terrain { kernels, index, book: index.codebook(), policy };
+    let books = Codebook::of_lines(index.model.lines(), index.model.steps, index.anchors);
+    let terrain = Terrain { kernels, index, books, policy };
     let mut workspace = WORKSPACE.take().unwrap_or_default();
     workspace.walks.resize_with(policy.lanes, Walk::default);
     let mut work = Work::default();
@@ -78,9 +82,10 @@ pub(super) fn search_graph(
 impl Workspace {
     /// Projects each query and finds its leaves. Returns the number of codes scored.
     fn route(&mut self, terrain: &Terrain, seekers: &[Seeker]) -> usize {
-        let (Terrain { kernels, index, book, policy }, routes) = (terrain, &mut self.routes);
-        let (inputs, planes, mut scored) = (index.model.mean.len(), book.steps.len(), 0);
-        let Walk { scorer, pool, .. } = &mut self.walks[0];
+        let (Terrain { kernels, index, books, policy }, routes) = (terrain, &mut self.routes);
+        let book = &books[0];
+        let (inputs, planes, mut scored) = (index.model.mean.len(), index.model.steps.len(), 0);
+        let Walk { scorers: [scorer, ..], pool, .. } = &mut self.walks[0];
         routes.projected.clear();
         routes.projected.reserve(seekers.len() * planes);
         routes.leaves.clear();
@@ -103,7 +108,14 @@ impl Workspace {
                     continue;
                 }
                 scorer.start(book, query);
-                scored += index.tree.route(*kernels, book, scorer, policy.beams, pool, &mut self.frontier);
+                let scoring = Scoring {
+                    book,
+                    scorer,
+                    lines: index.tree.records,
+                    stride: 1,
+                    prefetcher: &mut self.prefetcher,
+                };
+                scored += index.tree.route(*kernels, scoring, policy.beams, pool, &mut self.frontier);
                 let first = routes.leaves.len();
                 routes.leaves.extend(pool.candidates().map(|leaf| leaf.row()));
                 let first_leaf = routes.leaves.get(first).copied().unwrap_or(0);
@@ -161,33 +173,42 @@ impl Workspace {
         seekers: &[Seeker],
         phase: &mut Phase,
     ) -> usize {
-        let (routes, planes) = (&self.routes, terrain.book.steps.len());
+        let (routes, planes) = (&self.routes, terrain.index.model.steps.len());
         let query_of = |route: &Route| &routes.projected[route.seeker * planes..][..planes];
+        let mut memory = Memory { prefetcher: &mut self.prefetcher, phase };
+        let lanes = self.walks.len().min(waiting.len());
         let (mut walking, mut unfinished, mut scored) = ([None::<&Route>; 8], waiting.len(), 0);
+        // Each turn takes four walks one part of a step further. So what one part asks for has the
+        // others' work to arrive in.
+        let [mut locating, mut gathering, mut screening, mut advancing] =
+            [0, 1, 2, 3].map(|behind| (3 * lanes - behind) % lanes);
         while unfinished > 0 {
-            for (walk, walking) in self.walks.iter_mut().zip(&mut walking) {
-                if let Some(route) = *walking {
-                    if walk.step(terrain, phase) {
-                        continue;
-                    }
-                    let findable = terrain.index.rows as usize - seekers[route.seeker].hidden.len();
-                    if !self.rerank.add(route.seeker, &walk.pool, terrain.policy.k.min(findable)) {
-                        self.to_scan.push(route.seeker);
-                    }
-                    (unfinished, scored) = (unfinished - 1, scored + walk.rows_seen());
-                }
-                *walking = waiting.next().map(|next| &routes.list[next]);
-                if let Some(route) = *walking {
-                    walk.start(
-                        terrain,
-                        query_of(route),
-                        &routes.leaves[route.leaves.clone()],
-                        seekers[route.seeker].hidden,
-                        phase,
-                    );
-                    routes.list.get(waiting.start).into_iter().for_each(|next| prefetch_all(query_of(next)));
-                }
+            self.walks[locating].locate(terrain, &mut memory);
+            let walk = &mut self.walks[gathering];
+            if walking[gathering].is_none()
+                && let Some(route) = waiting.next().map(|next| &routes.list[next])
+            {
+                walk.start(
+                    terrain,
+                    query_of(route),
+                    &routes.leaves[route.leaves.clone()],
+                    seekers[route.seeker].hidden,
+                );
+                walking[gathering] = Some(route);
             }
+            walk.gather(terrain, &mut memory);
+            self.walks[screening].screen(terrain, &mut memory);
+            let walk = &mut self.walks[advancing];
+            if let Some(route) = walking[advancing].take_if(|_| walk.advance(terrain, &mut memory)) {
+                let findable = terrain.index.rows as usize - seekers[route.seeker].hidden.len();
+                if !self.rerank.add(route.seeker, &walk.pool, terrain.policy.k.min(findable)) {
+                    self.to_scan.push(route.seeker);
+                }
+                (unfinished, scored) = (unfinished - 1, scored + walk.codes_scored);
+                routes.list.get(waiting.start).into_iter().for_each(|next| prefetch_all(query_of(next)));
+            }
+            [locating, gathering, screening, advancing] =
+                [if locating + 1 == lanes { 0 } else { locating + 1 }, locating, gathering, screening];
         }
         scored
     }

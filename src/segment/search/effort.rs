@@ -129,10 +129,10 @@ impl Policy {
                 knob("B2", 2.0) as usize + width / 24,
             ],
             reach: Reach { reference, growth, shift, least_expanded, least_kept, capacity },
-            stride: (knob("W", 2.0) as usize + width / 32).min(super::walk::MAX_STRIDE),
+            stride: (knob("W", 3.0) as usize + width / 32).min(super::walk::MAX_STRIDE),
             confidence: (knob("C0", 1.0) + knob("C1", 0.6) * (effort as f32 / 10.0).ln()).into(),
-            lanes: knob("LANES", 2.0) as usize,
-            wave: knob("WAVE", 16.0) as usize,
+            lanes: knob("LANES", 5.0) as usize,
+            wave: knob("WAVE", 32.0) as usize,
             sort: knob("SORT", 1.0) > 0.0,
         })
     }

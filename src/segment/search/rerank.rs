@@ -38,10 +38,10 @@ impl Rerank {
     /// Takes a finished walk's candidates, unless there are fewer than `least`.
     pub fn add(&mut self, seeker: usize, pool: &Pool, least: usize) -> bool {
         let (start, mut last_row) = (self.candidates.len(), u32::MAX);
-        let distinct = pool
-            .candidates()
-            .filter(|candidate| std::mem::replace(&mut last_row, candidate.row()) != last_row);
-        self.candidates.extend(distinct);
+        // A damaged graph can bring a row up twice, and then both have the same key.
+        let is_new =
+            |candidate: &Candidate| std::mem::replace(&mut last_row, candidate.row()) != candidate.row();
+        self.candidates.extend(pool.candidates().filter(is_new));
         let waiting = start..self.candidates.len();
         let enough = waiting.len() >= least;
         self.queries.extend(enough.then_some(Query { seeker, waiting, errors: [0.0; 3] }));

@@ -1,10 +1,15 @@
-//! One query's best-first walk over the graph, in steps that can be interleaved with other queries'.
+//! One query's best-first walk over the graph, in parts that can be interleaved with other queries'.
 //!
-//! Each step ends by asking for the memory that the next one reads. The rows that a walk visits depend
-//! on its query alone, never on the interleaving or on how memory is asked for.
+//! A step gathers the neighbours of the best rows not yet expanded, screens them by the first line of
+//! their codes, and advances with those that remain. Each part ends by asking for the memory that the
+//! next one reads. The rows that a walk visits depend on its query alone, never on the interleaving or
+//! on how memory is asked for.
 
 use super::Policy;
-use crate::kernels::{Codebook, Kernels, Plane, Pool, Scorer, prefetch, prefetch_all};
+use crate::kernels::{
+    Codebook, Kernels, Line, MAX_LINES, Plane, Pool, Prefetcher, Scorer, Scoring, Screened, Seen, prefetch,
+    prefetch_all,
+};
 use crate::segment::reader::IndexView;
 use crate::storage::Phase;
 
@@ -14,126 +19,146 @@ pub(super) const MAX_STRIDE: usize = 8;
 pub(super) struct Terrain<'a> {
     pub kernels: Kernels,
     pub index: &'a IndexView<'a>,
-    pub book: Codebook<'a>,
+    pub books: Vec<Codebook<'a>>,
     pub policy: &'a Policy,
+}
+
+/// The ways in which a walk asks for memory: from the CPU's caches, and from the disk.
+pub(super) struct Memory<'a, 'b> {
+    pub prefetcher: &'a mut Prefetcher,
+    pub phase: &'a mut Phase<'b>,
+}
+
+impl Memory<'_, '_> {
+    #[inline]
+    fn ask_for(&mut self, kernels: Kernels, rows: &[u32], records: &[Line], lines: usize) {
+        if self.phase.announcing {
+            rows.iter().for_each(|&row| self.phase.want(&records[row as usize * lines..][..lines]));
+            self.phase.announce();
+        }
+        self.prefetcher.queue(kernels, rows, records, lines);
+    }
+}
+
+/// The part of a step that is due. The others do nothing when called.
+#[derive(Default, PartialEq)]
+enum Due {
+    #[default]
+    Nothing,
+    Gather,
+    Screen,
+    Advance,
+    Locate,
 }
 
 #[derive(Default)]
 pub(super) struct Walk {
-    pub scorer: Scorer,
+    pub scorers: [Scorer; MAX_LINES],
     pub pool: Pool,
+    pub codes_scored: usize,
+    due: Due,
     seen: Seen,
-    /// The rows in `seen` up to here have been scored, or are hidden.
-    scored: usize,
-    /// The rows whose edges are on their way from memory.
+    /// Where in `seen` the rows of this step start.
+    fresh: usize,
+    screened: Screened,
+    /// The least that the further lines have added to an estimate so far. A row that would be out of reach
+    /// even with so little added is not worth them.
+    least_correction: Option<f32>,
+    seeds: Vec<u32>,
     expanding: [u32; MAX_STRIDE],
     expanding_count: usize,
 }
 
-/// The rows that a walk has met, as a set and in order.
-#[derive(Default)]
-struct Seen {
-    bits: Vec<u64>,
-    /// Longer than `count`, so that a row can be written before it is known to be new.
-    rows: Vec<u32>,
-    count: usize,
-}
-
-impl Seen {
-    fn reset(&mut self, rows: u32) {
-        self.rows[..self.count].iter().for_each(|&row| self.bits[row as usize / 64] = 0);
-        self.count = 0;
-        if self.bits.len() < rows.div_ceil(64) as usize {
-            self.bits = vec![0; rows.div_ceil(64) as usize];
-        }
-    }
-
-    /// Appends the rows that are new. Those from `limit` on, which only damage yields, count as the last.
-    #[inline]
-    fn add(&mut self, rows: impl ExactSizeIterator<Item = u32>, limit: u32) {
-        if self.rows.len() < self.count + rows.len() {
-            self.rows.resize(2 * (self.count + rows.len()), 0);
-        }
-        let (bits, list, mut count) =
-            (&mut self.bits[..=(limit - 1) as usize / 64], &mut self.rows[..], self.count);
-        let first_new = count;
-        // Marking comes second, so that no test waits for the store of the one before it. A row that
-        // a damaged list repeats is therefore met twice, which `Rerank` allows for.
-        for row in rows.map(|row| row.min(limit - 1)) {
-            list[count] = row;
-            count += (!bits[row as usize / 64] >> (row % 64) & 1) as usize;
-        }
-        list[first_new..count].iter().for_each(|&row| bits[row as usize / 64] |= 1 << (row % 64));
-        self.count = count;
-    }
-}
-
 impl Walk {
     /// Starts at the rows of `leaves`.
-    pub fn start(
-        &mut self,
-        terrain: &Terrain,
-        query: &[Plane],
-        leaves: &[u32],
-        hidden: &[u32],
-        phase: &mut Phase,
-    ) {
+    pub fn start(&mut self, terrain: &Terrain, query: &[Plane], leaves: &[u32], hidden: &[u32]) {
         let index = terrain.index;
-        self.scorer.start(&terrain.book, query);
+        self.scorers.iter_mut().zip(&terrain.books).for_each(|(scorer, book)| scorer.start(book, query));
         self.pool.start(terrain.policy.reach);
-        self.seen.reset(index.rows);
-        self.seen.add(hidden.iter().copied(), index.rows);
-        (self.scored, self.expanding_count) = (self.seen.count, 0);
-        leaves.iter().for_each(|&leaf| self.seen.add(index.tree.rows(leaf, index.rows), index.rows));
-        self.ask_for_codes(terrain, phase);
+        self.seen.start(index.rows);
+        if !hidden.is_empty() {
+            self.seen.add(terrain.kernels, &[hidden]);
+        }
+        self.seeds.clear();
+        leaves.iter().for_each(|&leaf| self.seeds.extend(index.tree.rows(leaf, index.rows)));
+        (self.due, self.codes_scored, self.least_correction, self.expanding_count) =
+            (Due::Gather, 0, None, 0);
     }
 
-    /// Does one step, and tells whether there is another.
     #[inline]
-    pub fn step(&mut self, terrain: &Terrain, phase: &mut Phase) -> bool {
-        let index = terrain.index;
-        if self.expanding_count > 0 {
-            for &row in &self.expanding[..std::mem::take(&mut self.expanding_count)] {
-                self.seen.add(index.graph.edges_of(row).iter().copied(), index.rows);
-            }
-            self.ask_for_codes(terrain, phase);
-            return true;
+    pub fn gather(&mut self, terrain: &Terrain, memory: &mut Memory) {
+        if self.due != Due::Gather {
+            return;
         }
-        let fresh = &self.seen.rows[self.scored..self.seen.count];
-        terrain.kernels.offer(
-            &terrain.book,
-            &mut self.scorer,
-            index.codes,
-            fresh,
-            &mut self.pool,
-            index.graph.offsets,
-        );
-        self.scored = self.seen.count;
-        self.expanding_count = self.pool.expand(&mut self.expanding[..terrain.policy.stride]);
+        let (index, mut lists) = (terrain.index, [&self.seeds[..]; MAX_STRIDE]);
         let expanding = &self.expanding[..self.expanding_count];
-        if phase.announcing {
-            expanding.iter().for_each(|&row| phase.want(index.graph.edges_of(row)));
-            phase.announce();
-        }
-        expanding.iter().for_each(|&row| prefetch_all(index.graph.edges_of(row)));
-        !expanding.is_empty()
+        lists.iter_mut().zip(expanding).for_each(|(list, &row)| *list = index.graph.edges_of(row));
+        self.fresh = self.seen.rows().len();
+        self.seen.add(terrain.kernels, &lists[..expanding.len().max(1)]);
+        memory.ask_for(terrain.kernels, &self.seen.rows()[self.fresh..], index.codes, 1);
+        self.due = Due::Screen;
     }
 
     #[inline]
-    fn ask_for_codes(&self, terrain: &Terrain, phase: &mut Phase) {
-        let (codes, lines) = (terrain.index.codes, terrain.book.lines.len());
-        let fresh = &self.seen.rows[self.scored..self.seen.count];
-        if phase.announcing {
-            fresh.iter().for_each(|&row| phase.want(&codes[row as usize * lines..][..lines]));
-            phase.announce();
+    pub fn screen(&mut self, terrain: &Terrain, memory: &mut Memory) {
+        if self.due != Due::Screen {
+            return;
         }
-        for &row in fresh {
-            (0..lines).for_each(|line| prefetch(codes.as_ptr().wrapping_add(row as usize * lines + line)));
+        let (Terrain { kernels, index, books, .. }, rows) = (terrain, &self.seen.rows()[self.fresh..]);
+        let (scorer, prefetcher) = (&mut self.scorers[0], &mut *memory.prefetcher);
+        let scoring = Scoring { book: &books[0], scorer, lines: index.codes, stride: 1, prefetcher };
+        if books.len() == 1 {
+            kernels.offer(scoring, rows, &mut self.pool);
+        } else {
+            let limit = self.least_correction.map_or(f32::INFINITY, |least| self.pool.limit() - least);
+            kernels.screen(scoring, rows, limit, &mut self.screened);
+            memory.ask_for(*kernels, &self.screened.rows, index.refinements, books.len() - 1);
         }
+        self.codes_scored += rows.len();
+        self.due = Due::Advance;
     }
 
-    /// The number of rows met so far.
-    pub fn rows_seen(&self) -> usize {
-        self.seen.count
+    /// Tells whether this ended the walk.
+    #[inline]
+    pub fn advance(&mut self, terrain: &Terrain, memory: &mut Memory) -> bool {
+        if self.due != Due::Advance {
+            return false;
+        }
+        let Terrain { kernels, index, books, policy } = terrain;
+        if books.len() > 1 && !self.screened.rows.is_empty() {
+            for (line, (book, scorer)) in books.iter().zip(&mut self.scorers).skip(1).enumerate() {
+                let (lines, prefetcher) = (&index.refinements[line..], &mut *memory.prefetcher);
+                kernels.refine(
+                    Scoring { book, scorer, lines, stride: books.len() - 1, prefetcher },
+                    &mut self.screened,
+                );
+            }
+            let least = kernels.offer_refined(&mut self.screened, &mut self.pool);
+            self.least_correction = Some(self.least_correction.map_or(least, |earlier| earlier.min(least)));
+            self.codes_scored += self.screened.rows.len();
+        }
+        self.expanding_count = self.pool.expand(&mut self.expanding[..policy.stride]);
+        // The rows next in line are likely to be expanded by the next step.
+        let rows =
+            self.expanding[..self.expanding_count].iter().copied().chain(self.pool.upcoming(policy.stride));
+        rows.for_each(|row| prefetch(index.graph.offsets.as_ptr().wrapping_add(row as usize)));
+        self.due = if self.expanding_count == 0 { Due::Nothing } else { Due::Locate };
+        self.expanding_count == 0
+    }
+
+    /// Asks for the edges of the rows to expand.
+    #[inline]
+    pub fn locate(&mut self, terrain: &Terrain, memory: &mut Memory) {
+        if self.due != Due::Locate {
+            return;
+        }
+        let lists =
+            self.expanding[..self.expanding_count].iter().map(|&row| terrain.index.graph.edges_of(row));
+        if memory.phase.announcing {
+            lists.clone().for_each(|edges| memory.phase.want(edges));
+            memory.phase.announce();
+        }
+        lists.for_each(prefetch_all);
+        self.due = Due::Gather;
     }
 }

@@ -1,11 +1,11 @@
 //! Writing the model, and the codes of the rows and of the buckets.
 
+use super::WriteContext;
 use super::sections::{SectionWriter, SegmentWriter};
 use crate::buckets::{BucketTree, Partition};
-use crate::codes::{Anchors, Encoder, Rows, Space};
+use crate::codes::{Anchors, Encoder, Records, Rows, Space};
 use crate::error::Result;
 use crate::format::{Model, ModelHead, SectionKind};
-use crate::job::Watcher;
 use crate::kernels::{Line, Plane};
 use rayon::prelude::*;
 use zerocopy::IntoBytes;
@@ -27,34 +27,38 @@ pub(super) fn write_model(
 }
 
 pub(super) fn write_codes(
+    context: &WriteContext,
     space: &Space,
     partition: &Partition,
     anchors: &Anchors,
     encoder: &Encoder,
-    watcher: &Watcher,
     writer: &mut SegmentWriter,
 ) -> Result<()> {
-    let (rows, lines) = (partition.input_rows.len(), encoder.layout.lines.len());
-    let stage = watcher.stage("encoding", rows)?;
+    let rows = partition.input_rows.len();
+    let stage = context.watcher.stage("encoding", rows)?;
     let children = BucketTree::number_children(&partition.starts);
     // A node is coded against its parent's anchor, which a query on its way down has met already.
-    let mut node_codes = Vec::with_capacity(children.len() * lines);
+    let mut node_codes = Vec::with_capacity(children.len());
     node_codes.extend(encode_centres(space, encoder, anchors.group_means.iter(), 0));
     for (bounds, &anchor) in partition.starts[0].windows(2).zip(&anchors.of_group) {
         let cells = &partition.cell_summaries[bounds[0] as usize..bounds[1] as usize];
         node_codes.extend(encode_centres(space, encoder, cells.iter().map(|cell| &cell.mean[..]), anchor));
     }
-    let mut section = writer.section(SectionKind::Codes, rows * lines * size_of::<Line>())?;
+    let mut refinements = context.scratch.buffer::<Line>(rows * (encoder.layout.lines.len() - 1))?;
+    let (mut section, mut refined) = (writer.section(SectionKind::Codes, rows * size_of::<Line>())?, 0);
     for first in (0..partition.cells()).step_by(BATCH_CELLS) {
         let batch = (first..partition.cells().min(first + BATCH_CELLS)).into_par_iter();
         let encode = |cell| encode_cell(space, partition, encoder, &section, cell, anchors.of_cell[cell]);
-        for (row_codes, leaf_codes) in batch.map(encode).collect::<Result<Vec<_>>>()? {
-            section.write(row_codes.as_bytes())?;
+        for (records, leaf_codes) in batch.map(encode).collect::<Result<Vec<_>>>()? {
+            section.write(records.first_lines.as_bytes())?;
+            refinements[refined..][..records.further_lines.len()].copy_from_slice(&records.further_lines);
+            refined += records.further_lines.len();
             node_codes.extend(leaf_codes);
-            stage.advance(row_codes.len() / lines)?;
+            stage.advance(records.first_lines.len())?;
         }
     }
     section.finish()?;
+    writer.array(SectionKind::Refinements, &refinements)?;
     writer.array(SectionKind::BucketCodes, &node_codes)?;
     writer.array(SectionKind::BucketTree, &children)
 }
@@ -67,29 +71,33 @@ fn encode_cell(
     section: &SectionWriter,
     cell: usize,
     anchor: u16,
-) -> Result<(Vec<Line>, Vec<Line>)> {
-    let (kernels, mut row_codes, mut leaf_codes) = (encoder.kernels, Vec::new(), Vec::new());
+) -> Result<(Records, Vec<Line>)> {
+    let (kernels, mut records, mut centres) =
+        (encoder.kernels, Records::default(), Rows::zeros(0, space.mean.len()));
     for leaf in partition.cell_leaves(cell) {
         let mut rows = section.stored_rows(partition.leaf_rows(leaf..leaf + 1))?;
         let squared_norms = space.place_rows(kernels, &mut rows);
         let mut centre = vec![Plane::default(); rows.planes];
         rows.iter().for_each(|row| kernels.add_scaled(&mut centre, row, 1.0 / rows.len() as f32));
-        leaf_codes.extend(encode_centres(space, encoder, [&centre[..]].into_iter(), anchor));
-        row_codes.extend(encoder.encode(rows, anchor, |row| space.row_offset(squared_norms[row])));
+        centres.push(&centre);
+        encoder.encode(rows, anchor, |row| space.row_offset(squared_norms[row]), &mut records);
     }
-    Ok((row_codes, leaf_codes))
+    Ok((records, encode_centres(space, encoder, centres.iter(), anchor)))
 }
 
+/// The first line is all that a node has.
 fn encode_centres<'a>(
     space: &Space,
     encoder: &Encoder,
     centres: impl Iterator<Item = &'a [Plane]>,
     anchor: u16,
 ) -> Vec<Line> {
-    let (mut rows, mut offsets) = (Rows::zeros(0, space.mean.len()), Vec::new());
+    let (mut rows, mut offsets, mut records) =
+        (Rows::zeros(0, space.mean.len()), Vec::new(), Records::default());
     for centre in centres {
         rows.push(centre);
         offsets.push(space.centre_offset(centre));
     }
-    encoder.encode(rows, anchor, |row| offsets[row])
+    encoder.encode(rows, anchor, |row| offsets[row], &mut records);
+    records.first_lines
 }

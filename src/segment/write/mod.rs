@@ -135,7 +135,7 @@ fn write_indexed(
 
     let encoder = Encoder::new(*kernels, &basis, choice, &anchors.centres, &mut random);
     codes::write_model(&spaces.coding, &encoder, truth.growth(), writer)?;
-    codes::write_codes(&spaces.coding, &partition, &anchors, &encoder, watcher, writer)?;
+    codes::write_codes(context, &spaces.coding, &partition, &anchors, &encoder, writer)?;
     let segment: Segment = writer.open_so_far(schema.metric)?;
     writer.array(
         SectionKind::Calibration,
