@@ -114,11 +114,7 @@ impl<'a> Partition<'a> {
             Ok(())
         })?;
         let loaded = Group { source, spaces, bytes, working };
-        let cells = loaded.divide(
-            (0..group.len() as u32).collect(),
-            crate::knob("CELL", CELL_ROWS as f32) as usize,
-            MAX_CELL_ROWS,
-        );
+        let cells = loaded.divide((0..group.len() as u32).collect(), CELL_ROWS, MAX_CELL_ROWS);
         let cells: Vec<Cell> = cells.into_par_iter().map(|members| loaded.cell(members)).collect();
         for cell in cells {
             emit(&cell.leaves.iter().flatten().map(|&place| loaded.input(place)).collect::<Vec<_>>())?;
@@ -191,7 +187,7 @@ impl Group<'_> {
             (self.source.kernels, self.spaces.working.planes(), 1.0 / members.len() as f32);
         let mut centre = vec![Plane::default(); planes];
         members.iter().for_each(|&place| kernels.add_scaled(&mut centre, self.working(place), share));
-        let leaves = self.divide(members, crate::knob("LEAF", LEAF_ROWS as f32) as usize, MAX_LEAF_ROWS);
+        let leaves = self.divide(members, LEAF_ROWS, MAX_LEAF_ROWS);
         let (mut points, mut lengths) = (Points::new(planes), Vec::new());
         let mut moments = Moments::new(planes_for(self.source.dim));
         for &place in leaves.iter().flatten() {

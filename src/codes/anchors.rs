@@ -7,7 +7,7 @@ use super::{Rows, robust_mean};
 use crate::kernels::{Kernels, Plane};
 
 /// The share of the squared distance that a new anchor must leave at most.
-const WORTHWHILE_SHARE: f32 = 0.5;
+const WORTHWHILE_SHARE: f32 = 0.25;
 /// An anchor takes as much room as a dozen codes.
 const LEAST_ROWS: usize = 16;
 

@@ -6,7 +6,7 @@
 
 use super::layout::PlaneGroup;
 use super::{Layout, Matrix, Rows};
-use crate::kernels::{Kernels, Tail, as_values};
+use crate::kernels::{Kernels, as_values};
 use crate::metric::Metric;
 use rayon::prelude::*;
 use std::ops::RangeInclusive;
@@ -46,6 +46,8 @@ pub(crate) struct Neighbourhood {
     /// The mean squared differences from the query, and squared residuals, before each band.
     differences: Vec<f32>,
     residuals: Vec<f32>,
+    /// The mean squared difference in all.
+    distance: f32,
     dropped: Vec<Dropped>,
     shares: Vec<f32>,
     /// How much the estimate rises when a neighbour's rank grows e-fold.
@@ -93,24 +95,30 @@ impl Neighbourhood {
             residuals.iter().map(|row| (row.before[band] - row.before[band - 1]) / row.total.max(1e-30)).sum()
         };
         let (dropped, shares) = ((0..bands).map(moments).collect(), (1..bands).map(share).collect());
-        Neighbourhood { differences: mean_differences, residuals: mean_residuals, dropped, shares, spacing }
+        Neighbourhood {
+            differences: mean_differences,
+            residuals: mean_residuals,
+            distance: mean_total,
+            dropped,
+            shares,
+            spacing,
+        }
     }
 
-    /// The variance that rounding adds to the estimates, in units of the spacing.
-    fn rounding(&self, groups: &[PlaneGroup]) -> f32 {
-        let variances = groups.iter().map(|group| {
+    /// The standard error of estimates from `groups`, which end at `band`, in units of their own spacing.
+    fn noise(&self, groups: &[PlaneGroup], band: usize, dropped_weight: f32) -> f32 {
+        let rounding = groups.iter().map(|group| {
             let [start, end] = [group.components.start, group.components.end].map(|at| at.div_ceil(BAND));
             let [difference, residual] =
                 [&self.differences, &self.residuals].map(|sums| (sums[end] - sums[start]) / self.spacing);
             4.0 * group.unit_error() * difference * residual / group.slots() as f32
         });
-        variances.sum()
-    }
-
-    /// The same for dropping all from `band` on.
-    fn dropping(&self, band: usize, weight: f32) -> f32 {
         let Dropped { distance, residual, covariance } = self.dropped[band];
-        (distance + weight * (weight * residual - 2.0 * covariance)).max(0.0)
+        let dropping = (distance + dropped_weight * (dropped_weight * residual - 2.0 * covariance)).max(0.0);
+        // Estimates that hold only a share of the distance lie that much closer together.
+        let noise = (rounding.sum::<f32>() + dropping).sqrt() * self.distance / self.differences[band];
+        // A query whose neighbours no code can tell apart must not decide alone.
+        noise.min(2.0)
     }
 }
 
@@ -147,23 +155,22 @@ fn fit_dropped_weight(samples: &[Neighbourhood], band: usize) -> f32 {
 }
 
 impl Workload {
-    /// The predicted nanoseconds of a query for ten hits, given the standard error of its estimates, and
-    /// that of the second stage's corrections, in units of the spacing.
-    /// The constants are rough costs on a current x86-64 core. Only their ratios matter.
-    fn time(&self, layout: &Layout, noise: f32, correction_noise: f32) -> f32 {
-        // A query whose neighbours no code can tell apart is capped, so that it does not decide alone.
-        let inflation = (1.9 * noise).min(3.0).exp();
+    /// The predicted nanoseconds of a query for ten hits, given the noise of the first line's estimates
+    /// and of the whole code's. The constants are rough costs on a current x86-64 core, of which only the
+    /// ratios matter.
+    fn time(&self, layout: &Layout, [first_noise, noise]: [f32; 2]) -> f32 {
+        // Rows get e times as many with each spacing, and those within the noise of the tenth are in doubt.
+        let inflation = (noise * (1.1 + noise / 2.0)).exp();
+        let width = self.width * (0.73 + 0.27 * inflation);
         let (planes, first_planes) = (layout.planes() as f32, layout.lines[0].planes() as f32);
-        let width = self.width + 5.0 * (inflation - 1.0);
-        let screened = 150.0 + 20.0 * width;
-        let mut time =
-            0.85 * planes * self.dim as f32 + screened * (10.0 + 1.0 * first_planes) + 60.0 * width;
+        let screened = 130.0 + 22.0 * width;
+        let mut time = 0.85 * planes * self.dim as f32 + screened * (13.0 + 1.2 * first_planes);
         if layout.lines.len() > 1 {
-            let refined = (50.0 + 2.0 * width * (2.0 * correction_noise).min(3.0).exp()).min(screened);
-            time +=
-                50.0 * width + refined * (4.0 * layout.lines.len() as f32 + 1.0 * (planes - first_planes));
+            let refined = (40.0 + width * (3.0 + 8.0 * first_noise)).min(screened);
+            time += 20.0 * width
+                + refined * (7.0 * (layout.lines.len() - 1) as f32 + 1.2 * (planes - first_planes));
         }
-        time + 10.0 * inflation * (70.0 + 0.12 * self.stored_row_bytes as f32)
+        time + 10.0 * inflation * (110.0 + 0.1 * self.stored_row_bytes as f32)
     }
 }
 
@@ -173,18 +180,16 @@ pub(crate) fn choose_code(samples: &[Neighbourhood], components: usize, workload
         (0..=components.div_ceil(BAND)).map(|band| fit_dropped_weight(samples, band)).collect();
     let rate = |layout: Layout| {
         let groups = layout.groups(components);
-        let ends = [layout.lines[0].planes(), layout.planes()]
-            .map(|planes| components.min(planes * Tail::OFFSET).div_ceil(BAND));
+        let stages = [&groups[..groups.partition_point(|group| group.line == 0)], &groups[..]];
+        let ends = stages.map(|groups| groups[groups.len() - 1].components.end.div_ceil(BAND));
         let mut stats = [0.0; 2];
         let times = samples.iter().map(|sample| {
-            let [after_first, after_all] = ends.map(|band| sample.dropping(band, weights[band]));
-            let noise = sample.rounding(&groups) + after_all;
-            stats[0] += noise.sqrt() / samples.len() as f32;
-            stats[1] += (after_first - after_all).max(0.0).sqrt() / samples.len() as f32;
-            workload.time(&layout, noise.sqrt(), (after_first - after_all).max(0.0).sqrt())
+            let noises = [0, 1].map(|stage| sample.noise(stages[stage], ends[stage], weights[ends[stage]]));
+            stats = [0, 1].map(|s| stats[s] + noises[s] / samples.len() as f32);
+            workload.time(&layout, noises)
         });
         // The last term decides where there are no samples.
-        let time = (times.sum::<f32>() + workload.time(&layout, 0.0, 0.0)) / samples.len() as f32;
+        let time = (times.sum::<f32>() + workload.time(&layout, [0.0; 2])) / samples.len() as f32;
         (time, layout, ends.map(|band| weights[band]), stats)
     };
     let layouts: Vec<_> = workload.lines.clone().flat_map(Layout::all).collect();
@@ -200,7 +205,7 @@ pub(crate) fn choose_code(samples: &[Neighbourhood], components: usize, workload
                 .join(",")
         };
         for (time, layout, weight, stats) in
-            rated.iter().take(3).chain(rated.iter().filter(|r| name(&r.1) == forced))
+            rated.iter().take(5).chain(rated.iter().filter(|r| name(&r.1) == forced))
         {
             eprintln!(
                 "  {} time {time:.0} weight {weight:.2?} noise {stats:.2?} width {:.0}",

@@ -5,10 +5,12 @@ use crate::index::Index;
 use crate::kernels::{Encoding, ExactQuery};
 use crate::segment::Quality;
 use crate::vectors::Vectors;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use zerocopy::IntoBytes;
 
 const EFFORTS: [usize; 17] = [10, 12, 16, 20, 26, 34, 44, 58, 76, 100, 140, 200, 280, 400, 600, 900, 1400];
+/// A shorter timing would be mostly noise.
+const LEAST_TIME: Duration = Duration::from_millis(30);
 /// A curve ends at this recall.
 const ENOUGH_RECALL: f64 = 0.999;
 
@@ -92,13 +94,13 @@ impl<'a> Evaluation<'a> {
         }
         let mut values = vec![0.0; index.dim()];
         for (row, ids) in truth_ids.chunks(ids_per_query).enumerate() {
-            let unknown = || {
-                Error::invalid(format!(
-                    "row {row} of the truth names id {}, which is not in the index",
-                    ids[k - 1]
-                ))
-            };
-            let last = index.get(ids[k - 1])?.ok_or_else(unknown)?;
+            let mut last = Vec::new();
+            for &id in &ids[..k] {
+                let unknown = || {
+                    Error::invalid(format!("row {row} of the truth names id {id}, which is not in the index"))
+                };
+                last = index.get(id)?.ok_or_else(unknown)?;
+            }
             kernels.decode(
                 Encoding::Plain(queries.element()),
                 queries.slice(row..row + 1).bytes,
@@ -134,12 +136,15 @@ impl<'a> Evaluation<'a> {
         Evaluation { threads, ..self }
     }
 
-    /// Searches for all queries once.
+    /// Searches for all queries: once, or again and again if that is too quick to time.
     pub fn measure(&self, quality: Quality) -> Result<Measurement> {
-        let start = Instant::now();
-        let answers =
-            self.index.search_batch(self.queries).top(self.k).quality(quality).threads(self.threads).run()?;
-        let (seconds, queries) = (start.elapsed().as_secs_f64(), answers.len() as f64);
+        let search = self.index.search_batch(self.queries).top(self.k).quality(quality).threads(self.threads);
+        let (start, answers, mut passes) = (Instant::now(), search.run()?, 1.0);
+        while start.elapsed() < LEAST_TIME {
+            search.run()?;
+            passes += 1.0;
+        }
+        let (seconds, queries) = (start.elapsed().as_secs_f64() / passes, answers.len() as f64);
         // Rounded vectors can put a wrong row before the last true one. Only an equal distance is a tie.
         let right = answers.iter().zip(&self.truths).map(|(hits, truth)| {
             hits.iter()

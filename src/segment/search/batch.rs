@@ -20,6 +20,10 @@ use std::ops::Range;
 
 /// Queries projected in one go.
 const TILE: usize = 16;
+/// Walks that take turns: one for each part of a step.
+const LANES: usize = 4;
+/// Queries that are walked, and then reranked together.
+const WAVE: usize = 32;
 /// The most memory for the projected queries that are sorted together.
 const SORTED_BYTES: usize = 16 << 20;
 
@@ -63,7 +67,7 @@ pub(super) fn search_graph(
     let books = Codebook::of_lines(index.model.lines(), index.model.steps, index.anchors);
     let terrain = Terrain { kernels, index, books, policy };
     let mut workspace = WORKSPACE.take().unwrap_or_default();
-    workspace.walks.resize_with(policy.lanes, Walk::default);
+    workspace.walks.resize_with(LANES, Walk::default);
     let mut work = Work::default();
     for seekers in seekers.chunks_mut(SORTED_BYTES / size_of::<Plane>() / index.model.steps.len()) {
         work.codes_scored += workspace.route(&terrain, seekers) as u64;
@@ -122,9 +126,7 @@ impl Workspace {
                 routes.list.push(Route { seeker: place, first_leaf, leaves: first..routes.leaves.len() });
             }
         }
-        if policy.sort {
-            routes.list.sort_unstable_by_key(|route| route.first_leaf);
-        }
+        routes.list.sort_unstable_by_key(|route| route.first_leaf);
         scored
     }
 
@@ -158,7 +160,7 @@ impl Workspace {
             );
 
             work += Work { codes_scored: scored, exact_distances: read };
-            let size = terrain.policy.wave * if segment.pager.is_missing(Part::Cold) { 4 } else { 1 };
+            let size = WAVE * if segment.pager.is_missing(Part::Cold) { 4 } else { 1 };
             wave = wave.end..self.routes.list.len().min(wave.end + size);
         }
         self.pages = pages;
@@ -177,7 +179,7 @@ impl Workspace {
         let query_of = |route: &Route| &routes.projected[route.seeker * planes..][..planes];
         let mut memory = Memory { prefetcher: &mut self.prefetcher, phase };
         let lanes = self.walks.len().min(waiting.len());
-        let (mut walking, mut unfinished, mut scored) = ([None::<&Route>; 8], waiting.len(), 0);
+        let (mut walking, mut unfinished, mut scored) = ([None::<&Route>; LANES], waiting.len(), 0);
         // Each turn takes four walks one part of a step further. So what one part asks for has the
         // others' work to arrive in.
         let [mut locating, mut gathering, mut screening, mut advancing] =

@@ -4,7 +4,6 @@ use crate::buckets::LEVELS;
 use crate::error::{Error, Result};
 use crate::format::{Calibration, CalibrationPoint};
 use crate::kernels::Reach;
-use crate::knob;
 use crate::metric::Metric;
 use crate::segment::Segment;
 use crate::segment::reader::IndexView;
@@ -93,47 +92,30 @@ pub(crate) struct Policy {
     pub stride: usize,
     /// A candidate is reranked unless it lies this many standard errors beyond the k-th hit.
     pub confidence: f64,
-    pub lanes: usize,
-    pub wave: usize,
-    pub sort: bool,
 }
 
 impl Policy {
     /// None where a scan is the better way.
     pub(in crate::segment) fn new(index: &IndexView, k: usize, effort: usize) -> Option<Policy> {
-        let reference = k.max(LEAST_REFERENCE);
-        let effort = effort.max(LEAST_EFFORT);
-        let width = effort.saturating_add(reference - LEAST_EFFORT);
+        let (reference, extra) = (k.max(LEAST_REFERENCE), effort.saturating_sub(LEAST_EFFORT));
+        let width = reference.saturating_add(extra);
         if width > MAX_WIDTH || width * ROWS_PER_WIDTH > index.rows as usize {
             return None;
         }
-        // An average query expands `width` rows. One whose distances rise slowly is harder and expands more.
-        let extra = width - reference;
-        let rise = index.model.head.growth
-            * knob("GROW", 1.0)
-            * ((width as f32 - knob("LESS", 0.0)) / reference as f32).ln();
+        // A typical query expands `width` rows. One whose distances rise slowly is harder, and expands more.
+        let rise = index.model.head.growth * (width as f32 / reference as f32).ln();
         let (growth, shift) =
             if index.space.metric == Metric::InnerProduct { (1.0, rise) } else { (rise.exp(), 0.0) };
-        let least_expanded =
-            reference - knob("LESS", 0.0) as usize + (extra as f32 * knob("MINW", 0.25)) as usize;
-        let least_kept = reference
-            + knob("KEEP", 6.0) as usize
-            + reference / 8
-            + (extra as f32 * knob("MINK", 0.25)) as usize;
-        let capacity = least_kept + (knob("CAP", 3.0) * (extra + 4) as f32) as usize;
+        let least_expanded = reference + extra / 4;
+        // Rows a little beyond are kept for reranking, as their estimates may be too high.
+        let least_kept = least_expanded + crate::knob("KEEP", 10.0) as usize + reference / 8;
+        let capacity = least_kept + crate::knob("CAP", 3.0) as usize * (extra + 4);
         Some(Policy {
             k,
-            beams: [
-                knob("B0", 2.0) as usize + width / 64,
-                knob("B1", 3.0) as usize + width / 48,
-                knob("B2", 2.0) as usize + width / 24,
-            ],
+            beams: [2 + width / 64, 3 + width / 48, 2 + width / 24],
             reach: Reach { reference, growth, shift, least_expanded, least_kept, capacity },
-            stride: (knob("W", 3.0) as usize + width / 32).min(super::walk::MAX_STRIDE),
-            confidence: (knob("C0", 1.0) + knob("C1", 0.6) * (effort as f32 / 10.0).ln()).into(),
-            lanes: knob("LANES", 5.0) as usize,
-            wave: knob("WAVE", 32.0) as usize,
-            sort: knob("SORT", 1.0) > 0.0,
+            stride: (crate::knob("W", 4.0) as usize + width / 32).min(super::walk::MAX_STRIDE),
+            confidence: crate::knob("C0", 1.4) as f64 + 0.5 * (1.0 + extra as f64 / LEAST_EFFORT as f64).ln(),
         })
     }
 }

@@ -50,7 +50,7 @@ pub(super) fn train(
     }
     let basis = Basis::fit(&sample, source.dim);
     drop(sample);
-    let planes = basis.planes_holding(crate::knob("SHARE", WORKING_SHARE));
+    let planes = basis.planes_holding(WORKING_SHARE);
     let working =
         basis.mixed(planes, &[(0..basis.len().min(64 * planes), (0..64 * planes).collect())], random);
     stage.advance(1)?;

@@ -11,8 +11,8 @@ use crate::knob;
 use crate::metric::Metric;
 use rayon::prelude::*;
 
-const LEAST_PROBES: usize = 12;
-const MOST_PROBES: usize = 48;
+const LEAST_PROBES: usize = 10;
+const MOST_PROBES: usize = 32;
 /// The neighbours of each query whose estimates are examined.
 const EXAMINED: usize = 40;
 /// What an index may add to each row, beside a code length that was asked for.
@@ -51,7 +51,7 @@ pub(super) fn graph_settings(
     let lengths_vary = truth.metric == Metric::InnerProduct
         && partition.lengths.iter().any(|length| (length - 1.0).abs() > 0.01);
     let settings = GraphSettings {
-        probes: knob("P", needed_cells.clamp(LEAST_PROBES, MOST_PROBES) as f32) as usize,
+        probes: knob("P", (needed_cells / 3).clamp(LEAST_PROBES, MOST_PROBES) as f32) as usize,
         candidates: knob("K", 48.0) as usize,
         degree: knob("R", if lengths_vary { 20.0 } else { 32.0 }) as usize,
         slack: knob("ALPHA", 1.1),
@@ -66,7 +66,7 @@ pub(super) fn graph_settings(
             partition.starts[0].len() - 1
         );
     }
-    (settings, 10.0 + 0.4 * needed_cells as f32)
+    (settings, 10.0 + 0.25 * needed_cells as f32)
 }
 
 pub(super) fn workload(
