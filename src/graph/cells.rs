@@ -18,6 +18,9 @@ pub(crate) struct Cells<'a> {
     /// Each cell's first row, and then the number of rows.
     starts: Vec<u32>,
     coarse: Vec<u32>,
+    /// A typical row's squared distance from the centre of its cell.
+    typical_spread: f32,
+    knobs: [f32; 2],
 }
 
 impl<'a> Cells<'a> {
@@ -26,7 +29,19 @@ impl<'a> Cells<'a> {
             partition.starts[1].iter().map(|&leaf| partition.starts[2][leaf as usize]).collect();
         let firsts = (0..starts[starts.len() - 1]).step_by(COARSE_ROWS);
         let coarse = firsts.map(|row| starts.partition_point(|&start| start <= row) as u32 - 1).collect();
-        Cells { kernels, partition, points: partition.points(), starts, coarse }
+        let points = partition.points();
+        let mut spreads: Vec<f32> =
+            points.scales.iter().step_by(1 + points.len() / 4096).map(|scale| scale.squared_norm).collect();
+        spreads.sort_unstable_by(f32::total_cmp);
+        Cells {
+            kernels,
+            partition,
+            points,
+            starts,
+            coarse,
+            knobs: [crate::knob("PLO", 0.5), crate::knob("PHI", 4.0)],
+            typical_spread: spreads[spreads.len() / 2].max(1e-20),
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -70,9 +85,20 @@ impl<'a> Cells<'a> {
         ranked.into_iter().map(Ranked::row).collect()
     }
 
-    /// Calls `found` with each row of `cell` and each of its `count` nearest other cells.
-    pub(super) fn nearest_to_rows(&self, cell: usize, count: usize, mut found: impl FnMut(usize, u32)) {
-        let mut sought = self.nearest_to(self.centre(cell), (SOUGHT_PER_PROBE * count).min(MAX_TARGETS));
+    /// How many cells a row probes, where a typical row probes `usual`.
+    ///
+    /// A row that lies far from any centre has its neighbours scattered over many cells. On clustered data
+    /// these rows are the ones whose queries miss, and their edges are what ties the clusters together.
+    fn probes_of(&self, row: usize, usual: usize) -> usize {
+        let remoteness = self.points.scales[row].squared_norm / self.typical_spread;
+        (usual as f32 * remoteness.clamp(self.knobs[0], self.knobs[1])) as usize
+    }
+
+    /// Calls `found` with each row of `cell` and each of the other cells that it probes.
+    pub(super) fn nearest_to_rows(&self, cell: usize, usual: usize, mut found: impl FnMut(usize, u32)) {
+        let rows = self.rows(cell..cell + 1);
+        let most = rows.clone().map(|row| self.probes_of(row, usual)).max().unwrap_or(usual);
+        let mut sought = self.nearest_to(self.centre(cell), (SOUGHT_PER_PROBE * most).min(MAX_TARGETS));
         sought.retain(|&other| other as usize != cell);
         if sought.is_empty() {
             return;
@@ -83,7 +109,6 @@ impl<'a> Cells<'a> {
             .for_each(|&other| centres.push(self.kernels, self.centre(other as usize), self.centre(cell)));
         // The cells are sought nearest first, so the likeliest ones each have a stripe of their own.
         let (mut minima, mut ranked) = (vec![[0.0; 16]; sought.len().min(STRIPES)], Vec::new());
-        let rows = self.rows(cell..cell + 1);
         for first in rows.clone().step_by(16) {
             let lanes = first..rows.end.min(first + 16);
             probes.fill(self.kernels, self.points.slice(lanes.clone()));
@@ -93,7 +118,7 @@ impl<'a> Cells<'a> {
                 ranked.extend(
                     minima.iter().map(|minima| Ranked::new(minima[lane], untag(minima[lane]) as u32)),
                 );
-                keep_best(&mut ranked, count);
+                keep_best(&mut ranked, self.probes_of(row, usual));
                 ranked.iter().for_each(|place| found(row, sought[place.row() as usize]));
             }
         }

@@ -37,6 +37,14 @@ pub(crate) fn map_newest_commit(path: &Path) -> Result<(u32, Commit, Mapping)> {
     Ok((version, commit, Mapping::new(file, end).during("map", path)?))
 }
 
+/// Fills the end of `bytes`, which are read at `offset`, from the `pending` bytes that follow a file's
+/// `written` ones. Returns the start of `bytes`, which the file must fill.
+fn read_pending<'a>(pending: &[u8], written: usize, offset: usize, bytes: &'a mut [u8]) -> &'a mut [u8] {
+    let (start, end) = bytes.split_at_mut(written.saturating_sub(offset).min(bytes.len()));
+    end.copy_from_slice(&pending[offset.saturating_sub(written)..][..end.len()]);
+    start
+}
+
 #[cfg(unix)]
 fn read_at(file: &File, bytes: &mut [u8], offset: u64) -> io::Result<()> {
     std::os::unix::fs::FileExt::read_exact_at(file, bytes, offset)

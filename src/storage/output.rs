@@ -1,7 +1,7 @@
 //! Writing a new index file from front to back.
 
 use super::publish::NewFile;
-use super::{Mapping, read_at, write_at};
+use super::{Mapping, read_at, read_pending, write_at};
 use crate::error::{During, Result};
 use crate::format::{Commit, Manifest, PREAMBLE_BYTES, preamble};
 use std::path::Path;
@@ -57,8 +57,7 @@ impl Output {
 
     /// Reads back bytes that were written.
     pub fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
-        let (flushed, pending) = bytes.split_at_mut(self.written.saturating_sub(offset).min(bytes.len()));
-        pending.copy_from_slice(&self.pending[offset.saturating_sub(self.written)..][..pending.len()]);
+        let flushed = read_pending(&self.pending, self.written, offset, bytes);
         read_at(&self.new.file, flushed, offset as u64).during("read back", &self.new.path)
     }
 

@@ -1,7 +1,7 @@
 //! A build's working storage. Its files have no name, lie beside the output, and end with the process.
 
 use super::mapping::map_scratch;
-use super::{read_at, write_at};
+use super::{read_at, read_pending, write_at};
 use crate::error::{During, Result};
 use memmap2::MmapMut;
 use std::fs::File;
@@ -144,8 +144,7 @@ impl Spool {
     /// Fills `bytes` with the rows from `first` on.
     pub fn read(&self, first: usize, bytes: &mut [u8]) -> Result<()> {
         let offset = first * self.row_bytes;
-        let (flushed, pending) = bytes.split_at_mut(self.written.saturating_sub(offset).min(bytes.len()));
-        pending.copy_from_slice(&self.pending[offset.saturating_sub(self.written)..][..pending.len()]);
+        let flushed = read_pending(&self.pending, self.written, offset, bytes);
         let Some(file) = &self.file else { return Ok(()) };
         read_at(file, flushed, offset as u64).during("read a scratch file in", &self.folder)
     }

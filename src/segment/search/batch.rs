@@ -25,7 +25,7 @@ const LANES: usize = 4;
 /// Queries that are walked, and then reranked together.
 const WAVE: usize = 32;
 /// The most memory for the projected queries that are sorted together.
-const SORTED_BYTES: usize = 16 << 20;
+const SORTED_BYTES: usize = 32 << 20;
 
 /// A thread's working memory. It is kept between searches, so that a single query allocates little.
 #[derive(Default)]

@@ -19,15 +19,15 @@ const TILE: usize = 256;
 const READ_AHEAD_BYTES: usize = 8 << 20;
 
 pub(super) fn scan_segment(kernels: Kernels, segment: &Segment, seekers: &mut [Seeker]) -> Result<Work> {
-    let (rows, mut announced) = (segment.rows(), 0);
+    let (rows, stretch, mut announced) = (segment.rows(), READ_AHEAD_BYTES / segment.row_bytes, 0);
     let mut scanner = Scanner::new(kernels, segment.descriptor.encoding, segment.descriptor.dim, seekers);
     for block in scanner.blocks(rows) {
-        // Verified blocks have been read before, and are taken to be in memory still.
-        if block.end > announced && !segment.is_vector_verified(block.end as u32 - 1) {
-            announced = rows.min(block.end + READ_AHEAD_BYTES / segment.row_bytes / 2);
-            segment.map.announce(
-                segment.vector_range(block.start..rows.min(block.end + READ_AHEAD_BYTES / segment.row_bytes)),
-            );
+        // A small segment that has been read before is taken to be in memory still.
+        if block.end > announced && (rows > 2 * stretch || !segment.is_vector_verified(block.end as u32 - 1))
+        {
+            let first = if announced == 0 { 0 } else { announced + stretch };
+            announced += stretch;
+            segment.map.announce(segment.vector_range(rows.min(first)..rows.min(announced + stretch)));
         }
         scanner.scan(
             seekers,
