@@ -1,0 +1,137 @@
+//! Where the parts of a file lie, and the repair of its checksums. The fuzz target uses this too.
+//!
+//! It follows `format-spec/` and shares no code with the library. It takes any bytes, and leaves out
+//! the parts that it cannot find in them.
+
+use std::ops::Range;
+
+pub const SLOTS: [usize; 2] = [4096, 8192];
+/// The header and a slot, without the checksum that follows each.
+pub const HEADER_BYTES: usize = 20;
+pub const SLOT_BYTES: usize = 24;
+/// Longer tables of segments or sections are cut off, which bounds the work on arbitrary bytes.
+const MOST_ENTRIES: usize = 16;
+
+/// The numbers of the section kinds.
+pub mod kind {
+    pub const VECTORS: usize = 1;
+    pub const IDS: usize = 2;
+    pub const ID_ORDER: usize = 3;
+    pub const MODEL: usize = 4;
+    pub const ANCHORS: usize = 5;
+    pub const CODES: usize = 6;
+    pub const REFINEMENTS: usize = 7;
+    pub const BUCKET_TREE: usize = 8;
+    pub const BUCKET_CODES: usize = 9;
+    pub const EDGE_OFFSETS: usize = 10;
+    pub const EDGES: usize = 11;
+    pub const CALIBRATION: usize = 12;
+}
+
+pub struct Layout {
+    pub manifest: Range<usize>,
+    pub segments: Vec<Segment>,
+}
+
+pub struct Segment {
+    /// Where its entry in the manifest starts.
+    pub entry: usize,
+    pub descriptor: Range<usize>,
+    pub sections: Vec<Section>,
+}
+
+pub struct Section {
+    /// Where its entry in the descriptor starts.
+    pub entry: usize,
+    pub kind: usize,
+    pub range: Range<usize>,
+    pub checksums: Range<usize>,
+    block_bytes: usize,
+}
+
+/// The unsigned little-endian number of `width` bytes at `offset`.
+pub fn number(file: &[u8], offset: usize, width: usize) -> Option<usize> {
+    Some(file.get(offset..)?.get(..width)?.iter().rev().fold(0, |high, &low| high << 8 | usize::from(low)))
+}
+
+pub fn set_number(file: &mut [u8], offset: usize, width: usize, value: usize) {
+    file[offset..][..width].copy_from_slice(&(value as u64).to_le_bytes()[..width]);
+}
+
+fn within(file: &[u8], start: usize, bytes: usize) -> Option<Range<usize>> {
+    Some(start..start.checked_add(bytes).filter(|&end| end <= file.len())?)
+}
+
+/// Where the whole entries of a table start.
+fn entries(table: Range<usize>, entry_bytes: usize) -> impl Iterator<Item = usize> {
+    (0..MOST_ENTRIES.min(table.len() / entry_bytes)).map(move |entry| table.start + entry * entry_bytes)
+}
+
+impl Layout {
+    /// The commit that the slot at `slot` names.
+    pub fn read(file: &[u8], slot: usize) -> Option<Layout> {
+        let manifest = within(file, number(file, slot + 8, 8)?, number(file, slot + 16, 4)?)?;
+        let segments = entries(manifest.start + 48..manifest.end, 40);
+        Some(Layout { segments: segments.filter_map(|entry| Segment::read(file, entry)).collect(), manifest })
+    }
+}
+
+impl Segment {
+    fn read(file: &[u8], entry: usize) -> Option<Segment> {
+        let range = within(file, number(file, entry, 8)?, number(file, entry + 8, 8)?)?;
+        let bytes = number(file, entry + 16, 4).filter(|bytes| (36..=range.len()).contains(bytes))?;
+        let descriptor = range.end - bytes..range.end;
+        let sections = entries(descriptor.start + 32..descriptor.end - 4, 24);
+        let sections = sections.filter_map(|entry| Section::read(file, entry, range.start)).collect();
+        Some(Segment { entry, descriptor, sections })
+    }
+
+    pub fn section(&self, kind: usize) -> &Section {
+        self.sections.iter().find(|section| section.kind == kind).expect("a section of this kind")
+    }
+}
+
+impl Section {
+    fn read(file: &[u8], entry: usize, segment_start: usize) -> Option<Section> {
+        let start = segment_start.checked_add(number(file, entry + 8, 8)?)?;
+        let range = within(file, start, number(file, entry + 16, 8)?)?;
+        let block_bytes = number(file, entry + 4, 4).filter(|&bytes| bytes >= 64)?;
+        let checksums = within(file, range.end.next_multiple_of(4), 4 * range.len().div_ceil(block_bytes))?;
+        Some(Section { entry, kind: number(file, entry, 2)?, range, checksums, block_bytes })
+    }
+}
+
+/// Writes the checksum of `covered` at `offset`, if the file reaches that far.
+fn put_checksum(file: &mut [u8], covered: Range<usize>, seed: u32, offset: usize) {
+    if offset + 4 <= file.len() {
+        let mut hasher = crc32fast::Hasher::new_with_initial(seed);
+        hasher.update(&file[covered]);
+        set_number(file, offset, 4, hasher.finalize() as usize);
+    }
+}
+
+/// Makes every checksum that can be found match its bytes, so that changes reach the checks behind them.
+pub fn repair_checksums(file: &mut [u8]) {
+    put_checksum(file, 0..HEADER_BYTES, 0, HEADER_BYTES);
+    for slot in SLOTS {
+        if let Some(layout) = Layout::read(file, slot) {
+            layout.segments.iter().for_each(|segment| repair_segment(file, segment));
+            put_checksum(file, layout.manifest, 0, slot + 20);
+        }
+        put_checksum(file, slot..slot + SLOT_BYTES, 0, slot + SLOT_BYTES);
+    }
+}
+
+fn repair_segment(file: &mut [u8], segment: &Segment) {
+    let salt = number(file, segment.descriptor.start + 24, 4).expect("a descriptor has a head") as u32;
+    for section in &segment.sections {
+        for (block, start) in section.range.clone().step_by(section.block_bytes).enumerate() {
+            let seed = salt ^ ((section.kind as u32) << 26).wrapping_add(block as u32);
+            let covered = start..section.range.end.min(start + section.block_bytes);
+            put_checksum(file, covered, seed, section.checksums.start + 4 * block);
+        }
+    }
+    let covered = segment.descriptor.start..segment.descriptor.end - 4;
+    put_checksum(file, covered.clone(), 0, covered.end);
+    put_checksum(file, covered, 0, segment.entry + 20);
+}

@@ -1,0 +1,24 @@
+//! The library through its public API, against a brute-force model. One binary, as linking is slow.
+
+mod case;
+mod child;
+mod data;
+mod hits;
+mod layout;
+mod model;
+
+mod bad_input;
+mod damage;
+mod determinism;
+mod hard_data;
+mod ids;
+mod kernel_levels;
+mod large_files;
+#[cfg(target_os = "linux")]
+mod paging;
+mod publishing;
+mod recall;
+mod searching;
+mod shapes;
+mod specification;
+mod stored_vectors;

@@ -1,0 +1,206 @@
+//! Files are what `format-spec/` says: these tests read them by the specification alone.
+
+use crate::case::{Case, always_indexed};
+use crate::data::Random;
+use crate::layout::{HEADER_BYTES, Layout, SLOT_BYTES, SLOTS, Segment, kind, number, repair_checksums};
+use crate::model::{METRICS, Model, length};
+use annfile::{Builder, Element, Metric, Thresholds};
+use zerocopy::FromBytes;
+
+const DIM: usize = 151;
+/// The bits of each plane, for each kind of line from 1 on.
+const LINE_KINDS: [&[u32]; 8] = [&[7], &[6, 2], &[5, 3], &[4, 4], &[4, 2, 2], &[3, 3, 2], &[2; 4], &[1; 8]];
+
+/// Two indexed segments and a scanned one.
+fn sample(metric: Metric) -> (Case, Vec<u8>, Layout) {
+    let mut random = Random::new(140);
+    let rows = random.embeddings(2030, DIM, 30).map(|row, _, value| value + 3.0 * (row % 2) as f32);
+    let thresholds = Thresholds { most_segment_rows: 1000, ..always_indexed() };
+    let options = |builder: Builder| builder.thresholds(thresholds).code_bytes(128).seed(77);
+    let case = Case::build(Model::with_ids(random.ids(2030), rows, metric), Element::F32, options);
+    let file = case.folder.bytes();
+    let layout = Layout::read(&file, SLOTS[0]).unwrap();
+    assert_eq!(layout.segments.len(), 3);
+    (case, file, layout)
+}
+
+fn array<T: FromBytes>(bytes: &[u8]) -> Vec<T> {
+    bytes.chunks(size_of::<T>()).map(|bytes| T::read_from_bytes(bytes).unwrap()).collect()
+}
+
+fn section<T: FromBytes>(file: &[u8], segment: &Segment, kind: usize) -> Vec<T> {
+    array(&file[segment.section(kind).range.clone()])
+}
+
+/// Rule 17.
+#[test]
+fn every_byte_is_accounted_for() {
+    let (_, file, layout) = sample(Metric::L2);
+    assert_eq!(file[..HEADER_BYTES], *b"\x89annfile\r\n\x1a\n\x01\0\0\0\x01\0\0\0");
+    assert_eq!(file[SLOTS[0]..][..4096], file[SLOTS[1]..][..4096]);
+    assert_eq!(layout.manifest.end, file.len());
+
+    let (mut blanked, mut padding) = (file.clone(), file.clone());
+    for segment in &layout.segments {
+        for section in &segment.sections {
+            blanked[section.checksums.clone()].fill(0);
+            padding[section.checksums.clone()].fill(0);
+            padding[section.range.clone()].fill(0);
+            assert!(section.range.start.is_multiple_of(if section.range.len() < 65_536 { 64 } else { 4096 }));
+        }
+        blanked[segment.descriptor.end - 4..][..4].fill(0);
+        blanked[segment.entry + 20..][..4].fill(0);
+        padding[segment.descriptor.clone()].fill(0);
+    }
+    for slot in SLOTS {
+        blanked[slot + 20..][..8].fill(0);
+        padding[slot..][..SLOT_BYTES + 4].fill(0);
+    }
+    blanked[HEADER_BYTES..][..4].fill(0);
+    repair_checksums(&mut blanked);
+    assert!(blanked == file, "the checksums differ from the specified ones");
+    assert!(padding[HEADER_BYTES + 4..layout.manifest.start].iter().all(|&byte| byte == 0));
+}
+
+#[test]
+fn the_manifest_leads_to_every_vector() {
+    let (case, file, layout) = sample(Metric::Cosine);
+    let field = |offset, width| number(&file, layout.manifest.start + offset, width).unwrap() as u64;
+    let fields = [(8, 8), (16, 4), (20, 1), (21, 1), (22, 1), (23, 1), (24, 8), (32, 8), (40, 4), (44, 4)];
+    let highest_id = *case.model.ids.iter().max().unwrap();
+    assert_eq!(
+        fields.map(|(offset, width)| field(offset, width)),
+        [1, DIM as u64, 2, 1, 0, 2, 77, highest_id, 1, 3]
+    );
+    for (segment, expected_ids) in layout.segments.iter().zip(case.model.ids.chunks(1000)) {
+        let (ids, vectors) =
+            (section::<u64>(&file, segment, kind::IDS), section::<f32>(&file, segment, kind::VECTORS));
+        ids.iter()
+            .zip(vectors.chunks(DIM))
+            .for_each(|(&id, vector)| assert_eq!(vector, case.model.vector(id)));
+        let ascending: Vec<u64> =
+            section::<u32>(&file, segment, kind::ID_ORDER).iter().map(|&row| ids[row as usize]).collect();
+        let mut expected = expected_ids.to_vec();
+        expected.sort_unstable();
+        assert_eq!(ascending, expected);
+        assert_eq!(
+            array::<u64>(&file[segment.entry + 24..][..16]),
+            [expected[0], expected[expected.len() - 1]]
+        );
+    }
+}
+
+#[test]
+fn the_tree_and_the_graph_reach_every_row() {
+    let (_, file, layout) = sample(Metric::InnerProduct);
+    let segment = &layout.segments[1];
+    let children = section::<u32>(&file, segment, kind::BUCKET_TREE);
+    let nodes = children.len() as u32 - 1;
+    assert_eq!(segment.section(kind::BUCKET_CODES).range.len(), 64 * nodes as usize);
+    let below = |level: std::ops::Range<u32>| children[level.start as usize]..children[level.end as usize];
+    let leaves = below(below(0..children[0]));
+    assert!(children.is_sorted() && leaves.end == nodes && below(leaves.clone()) == (nodes..nodes + 1000));
+    assert!(leaves.into_iter().all(|leaf| below(leaf..leaf + 1).len() <= 64));
+
+    let (offsets, edges) =
+        (section::<u32>(&file, segment, kind::EDGE_OFFSETS), section::<u32>(&file, segment, kind::EDGES));
+    assert_eq!((offsets.len(), offsets[0], offsets[1000] as usize), (1001, 0, edges.len()));
+    let mut reached = [false; 1000];
+    for (row, bounds) in offsets.windows(2).enumerate() {
+        assert!(row == 0 || reached[row], "no earlier row leads to row {row}");
+        let edges = &edges[bounds[0] as usize..bounds[1] as usize];
+        assert!(edges.len() <= 64 && edges.is_sorted_by(|a, b| a < b), "{edges:?}");
+        edges.iter().for_each(|&target| reached[target as usize] = true);
+    }
+}
+
+/// A segment's model, and what it takes to estimate distances with it.
+struct Estimator {
+    query_length: f64,
+    scale: f64,
+    lines: Vec<&'static [u32]>,
+    steps: Vec<f32>,
+    mean: Vec<f32>,
+    scales: Vec<f32>,
+    weights: Vec<i8>,
+    anchors: Vec<f32>,
+}
+
+impl Estimator {
+    fn read(file: &[u8], segment: &Segment) -> Estimator {
+        let model = &file[segment.section(kind::MODEL).range.clone()];
+        let kinds = model[16..24].iter().take_while(|&&kind| kind != 0);
+        let lines: Vec<_> = kinds.map(|&kind| LINE_KINDS[usize::from(kind) - 1]).collect();
+        let planes = lines.iter().map(|bits| bits.len()).sum::<usize>();
+        let (mean, rest) = model[320..].split_at(256 * DIM.div_ceil(64));
+        let (scales, weights) = rest.split_at(256 * planes);
+        assert_eq!(weights.len(), 128 * planes * DIM.div_ceil(2));
+        Estimator {
+            query_length: array(&model[..8])[0],
+            scale: array::<f32>(&model[8..12])[0].into(),
+            lines,
+            steps: array(&model[64..][..4 * planes]),
+            mean: array(mean),
+            scales: array(scales),
+            weights: array(weights),
+            anchors: section(file, segment, kind::ANCHORS),
+        }
+    }
+
+    fn project(&self, query: &[f32], factor: f64) -> Vec<f64> {
+        let output = |output: usize| {
+            let term = |input: usize| {
+                let at = 32 * (output / 16 * DIM.div_ceil(2) + input / 2) + 2 * (output % 16) + input % 2;
+                f64::from(self.weights[at]) * (f64::from(query[input]) * factor - f64::from(self.mean[input]))
+            };
+            f64::from(self.scales[output]) * self.scale * (0..DIM).map(term).sum::<f64>()
+        };
+        (0..self.scales.len()).map(output).collect()
+    }
+
+    fn estimate(&self, projected: &[f64], code: [&[u8; 64]; 2]) -> f64 {
+        let (mut estimate, mut plane) = (0.0, 0);
+        for (line, plane_bits) in code.into_iter().zip(&self.lines) {
+            let [norm, factor] = [56, 60].map(|at| f64::from(array::<f32>(&line[at..at + 4])[0]));
+            let (anchor, mut shift) = (&self.anchors[number(line, 60, 2).unwrap() * projected.len()..], 0);
+            for bits in *plane_bits {
+                let top = (1u8 << bits) - 1;
+                for (output, byte) in (64 * plane..).zip(&line[..56]) {
+                    let value = (f64::from(byte >> shift & top) - f64::from(top) / 2.0)
+                        * f64::from(self.steps[plane]);
+                    let centred = projected[output] - f64::from(anchor[output]);
+                    estimate += centred * centred - 2.0 * factor * centred * value;
+                }
+                (shift, plane) = (shift + bits, plane + 1);
+            }
+            estimate += norm;
+        }
+        estimate
+    }
+}
+
+#[test]
+fn codes_estimate_distances() {
+    for metric in METRICS {
+        let (case, file, layout) = sample(metric);
+        let (segment, query) = (&layout.segments[0], case.model.rows.row(2029));
+        let estimator = Estimator::read(&file, segment);
+        let Estimator { query_length, scale, .. } = estimator;
+        let factor = if metric == Metric::L2 { 1.0 } else { query_length / length(query) };
+        let projected = estimator.project(query, factor);
+        let [codes, refinements] =
+            [kind::CODES, kind::REFINEMENTS].map(|kind| section::<[u8; 64]>(&file, segment, kind));
+        let (mut errors, mut sizes) = (0.0, 0.0);
+        for (row, id) in section::<u64>(&file, segment, kind::IDS).into_iter().enumerate() {
+            let distance = case.model.distance(query, case.model.vector(id));
+            let exact = match metric {
+                Metric::L2 => (distance * scale).powi(2),
+                Metric::Cosine => 2.0 * distance,
+                _ => 2.0 * (distance * factor + query_length.powi(2)) * scale.powi(2),
+            };
+            errors += (estimator.estimate(&projected, [&codes[row], &refinements[row]]) - exact).abs();
+            sizes += exact.abs();
+        }
+        assert!(errors < 0.02 * sizes, "{metric}: estimates are off by {}", errors / sizes);
+    }
+}
