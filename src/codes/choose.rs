@@ -115,6 +115,8 @@ impl Neighbourhood {
         });
         let Dropped { distance, residual, covariance } = self.dropped[band];
         let dropping = (distance + dropped_weight * (dropped_weight * residual - 2.0 * covariance)).max(0.0);
+        // Its errors have longer tails than those of rounding, and cost more than their variance says.
+        let dropping = 1.4 * dropping;
         // Estimates that hold only a share of the distance lie that much closer together.
         let noise = (rounding.sum::<f32>() + dropping).sqrt() * self.distance / self.differences[band];
         // A query whose neighbours no code can tell apart must not decide alone.
@@ -167,8 +169,8 @@ impl Workload {
         let mut time = 0.85 * planes * self.dim as f32 + screened * (13.0 + 1.2 * first_planes);
         if layout.lines.len() > 1 {
             let refined = (40.0 + width * (3.0 + 8.0 * first_noise)).min(screened);
-            time += 20.0 * width
-                + refined * (7.0 * (layout.lines.len() - 1) as f32 + 1.2 * (planes - first_planes));
+            time += (layout.lines.len() - 1) as f32 * (600.0 + 20.0 * width + 7.0 * refined);
+            time += 1.2 * (planes - first_planes) * refined;
         }
         time + 10.0 * inflation * (110.0 + 0.1 * self.stored_row_bytes as f32)
     }

@@ -104,8 +104,9 @@ impl Manifest {
 
     /// The bytes of a file of `file_bytes` that belong neither to its first blocks, this manifest or a segment.
     pub fn unused_bytes(&self, file_bytes: usize) -> usize {
-        let used = self.segments.iter().map(|segment| segment.range.len() + size_of::<Entry>());
-        file_bytes - PREAMBLE_BYTES - size_of::<Head>() - used.sum::<usize>()
+        let used =
+            self.segments.iter().map(|segment| segment.range.len().next_multiple_of(64) + size_of::<Entry>());
+        file_bytes.saturating_sub(PREAMBLE_BYTES + size_of::<Head>() + used.sum::<usize>())
     }
 
     /// Reads the manifest that `commit` names. `file` ends where that manifest ends.

@@ -85,10 +85,9 @@ pub(crate) fn build_graph<'a>(
         let (mut join, mut pruner) =
             (Join::run(cells, run.clone(), settings, long.as_ref()), Pruner::new(cells));
         let mut candidates = Vec::new();
-        let first_slack = crate::knob("ALPHA0", settings.slack);
         for ((row, slot), answer_slot) in cells.rows(run.clone()).zip(slots).zip(answer_slots) {
             join.candidates(row, &mut candidates);
-            set_edges(slot, pruner.prune(row as u32, &mut candidates, settings.degree, first_slack));
+            set_edges(slot, pruner.prune(row as u32, &mut candidates, settings.degree, settings.slack));
             if long.is_some() {
                 set_edges(answer_slot, &join.answers(row, settings.answers));
             }

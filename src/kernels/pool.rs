@@ -23,6 +23,10 @@ impl Candidate {
         f64::from_bits(self.0.to_bits() & !Self::PAYLOAD) as f32
     }
 
+    pub fn order(&self, other: &Candidate) -> std::cmp::Ordering {
+        self.0.total_cmp(&other.0)
+    }
+
     #[inline(always)]
     pub fn row(self) -> u32 {
         ((self.0.to_bits() & Self::PAYLOAD) >> 1) as u32
@@ -43,6 +47,8 @@ pub(crate) struct Reach {
     pub least_kept: usize,
     /// No more than this are kept.
     pub capacity: usize,
+    /// Whether to keep only one of several candidates with equal estimates.
+    pub distinct: bool,
 }
 
 impl Reach {
@@ -55,6 +61,7 @@ impl Reach {
             least_expanded: count,
             least_kept: count,
             capacity: count,
+            distinct: false,
         }
     }
 }
@@ -100,6 +107,13 @@ impl Pool {
         let bound = if near > self.estimate_at(least) { near } else { self.estimate_at(least) };
         let last = self.estimate_at(self.reach.capacity);
         if bound < last { bound } else { last }
+    }
+
+    /// Whether copies of one vector, which have equal estimates, hold much of the reference's ranks.
+    pub fn is_crowded(&self) -> bool {
+        let best = self.candidates().take(self.reach.reference);
+        2 * best.clone().zip(best.skip(1)).filter(|(a, b)| a.estimate() == b.estimate()).count()
+            >= self.reach.reference
     }
 
     /// No candidate beyond this can enter.
@@ -156,6 +170,9 @@ impl Pool {
                 insert(simd, blocks, key);
             }
             self.len = len.min(8 * blocks.len());
+            if self.reach.distinct {
+                self.drop_equals();
+            }
             self.trim();
         }
         let mut place = 0;
@@ -163,6 +180,19 @@ impl Pool {
             place += block.iter().filter(|&&key| key < best).count();
         }
         self.next = self.next.min(place);
+    }
+
+    #[cold]
+    fn drop_equals(&mut self) {
+        let (keys, mut kept) = (&mut self.keys.as_flattened_mut()[..self.len], 1);
+        for at in 1..keys.len() {
+            let key = std::mem::replace(&mut keys[at], EMPTY);
+            if Candidate(key).estimate() != Candidate(keys[kept - 1]).estimate() {
+                keys[kept] = key;
+                kept += 1;
+            }
+        }
+        (self.len, self.next) = (kept, 0);
     }
 
     /// Drops the candidates that have fallen out of reach.

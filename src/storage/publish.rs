@@ -82,7 +82,7 @@ impl NewFile {
         };
         match placed {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-                return Err(Error::Exists { path: self.path });
+                return Err(Error::Exists { path: self.path.clone() });
             }
             placed => placed.during("publish", &self.path)?,
         }
@@ -90,8 +90,16 @@ impl NewFile {
         File::open(self.folder())
             .and_then(|folder| folder.sync_all())
             .during("sync the folder of", &self.path)?;
-        // A mapping of the new file shares its lock, and would keep it.
-        self.file.unlock().during("unlock", &self.path)
+        Ok(())
+    }
+}
+
+impl Drop for NewFile {
+    /// Closing would not do: a mapping of the file, or a forked child, shares its lock and would keep it.
+    fn drop(&mut self) {
+        for file in self.replaced.iter().chain([&self.file]) {
+            let _ = file.unlock();
+        }
     }
 }
 

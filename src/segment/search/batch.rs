@@ -201,10 +201,17 @@ impl Workspace {
             walk.gather(terrain, &mut memory);
             self.walks[screening].screen(terrain, &mut memory);
             let walk = &mut self.walks[advancing];
-            if let Some(route) = walking[advancing].take_if(|_| walk.advance(terrain, &mut memory)) {
+            let has_ended = |route: &mut &Route| {
+                walk.advance(terrain, &mut memory)
+                    && !walk.start_again_if_crowded(terrain, seekers[route.seeker].hidden)
+            };
+            if let Some(route) = walking[advancing].take_if(has_ended) {
                 let findable = terrain.index.rows as usize - seekers[route.seeker].hidden.len();
-                if !self.rerank.add(route.seeker, &walk.pool, terrain.policy.k.min(findable)) {
-                    self.to_scan.push(route.seeker);
+                match walk.candidates() {
+                    enough if enough.len() >= terrain.policy.k.min(findable) => {
+                        self.rerank.add(route.seeker, enough)
+                    }
+                    _ => self.to_scan.push(route.seeker),
                 }
                 (unfinished, scored) = (unfinished - 1, scored + walk.codes_scored);
                 routes.list.get(waiting.start).into_iter().for_each(|next| prefetch_all(query_of(next)));

@@ -108,14 +108,15 @@ impl Policy {
             if index.space.metric == Metric::InnerProduct { (1.0, rise) } else { (rise.exp(), 0.0) };
         let least_expanded = reference + extra / 4;
         // Rows a little beyond are kept for reranking, as their estimates may be too high.
-        let least_kept = least_expanded + crate::knob("KEEP", 10.0) as usize + reference / 8;
-        let capacity = least_kept + crate::knob("CAP", 3.0) as usize * (extra + 4);
+        let least_kept = least_expanded + 8 + reference / 8;
+        let capacity = least_kept + 3 * (extra + 4);
         Some(Policy {
             k,
             beams: [2 + width / 64, 3 + width / 48, 2 + width / 24],
-            reach: Reach { reference, growth, shift, least_expanded, least_kept, capacity },
-            stride: (crate::knob("W", 4.0) as usize + width / 32).min(super::walk::MAX_STRIDE),
-            confidence: crate::knob("C0", 1.4) as f64 + 0.5 * (1.0 + extra as f64 / LEAST_EFFORT as f64).ln(),
+            reach: Reach { reference, growth, shift, least_expanded, least_kept, capacity, distinct: false },
+            stride: (3 + width / 20).min(super::walk::MAX_STRIDE),
+            // The last term lets a high effort get past errors with far heavier tails than normal ones.
+            confidence: 1.3 + 0.5 * (1.0 + extra as f64 / LEAST_EFFORT as f64).ln() + extra as f64 / 150.0,
         })
     }
 }

@@ -7,7 +7,7 @@
 use super::{Hit, Policy, Seeker};
 use crate::codes::Space;
 use crate::error::Result;
-use crate::kernels::{Candidate, Kernels, Pool, prefetch, prefetch_all};
+use crate::kernels::{Candidate, Kernels, prefetch, prefetch_all};
 use crate::segment::Segment;
 use crate::storage::Phase;
 use std::ops::Range;
@@ -35,17 +35,11 @@ pub(super) struct Rerank {
 }
 
 impl Rerank {
-    /// Takes a finished walk's candidates, unless there are fewer than `least`.
-    pub fn add(&mut self, seeker: usize, pool: &Pool, least: usize) -> bool {
-        let (start, mut last_row) = (self.candidates.len(), u32::MAX);
-        // A damaged graph can bring a row up twice, and then both have the same key.
-        let is_new =
-            |candidate: &Candidate| std::mem::replace(&mut last_row, candidate.row()) != candidate.row();
-        self.candidates.extend(pool.candidates().filter(is_new));
-        let waiting = start..self.candidates.len();
-        let enough = waiting.len() >= least;
-        self.queries.extend(enough.then_some(Query { seeker, waiting, errors: [0.0; 3] }));
-        enough
+    /// Takes a finished walk's candidates.
+    pub fn add(&mut self, seeker: usize, candidates: &[Candidate]) {
+        let waiting = self.candidates.len()..self.candidates.len() + candidates.len();
+        self.candidates.extend(candidates);
+        self.queries.push(Query { seeker, waiting, errors: [0.0; 3] });
     }
 
     /// Reranks for all added queries, and returns the number of rows read.
@@ -98,12 +92,22 @@ impl Rerank {
         }
         let ahead = (AHEAD_BYTES / segment.row_bytes).clamp(1, 12);
         rows.take(ahead).for_each(|row| prefetch_all(segment.unverified_vector(row)));
+        let (mut current, mut next_query) = (usize::MAX, [].chunks(1));
         for (at, &(place, candidate)) in self.round.iter().enumerate() {
-            let (upcoming_place, upcoming) = self.round[(at + ahead).min(self.round.len() - 1)];
-            segment.side_reads(upcoming.row()).into_iter().for_each(|bytes| prefetch(bytes.as_ptr()));
-            if upcoming_place != self.round[(at + ahead - 1).min(self.round.len() - 1)].0 {
-                prefetch_all(seekers[self.queries[upcoming_place].seeker].query.values);
+            let row_after = |distance: usize| self.round[(at + distance).min(self.round.len() - 1)].1;
+            let upcoming = row_after(ahead);
+            segment
+                .side_reads(row_after(ahead + 2).row())
+                .into_iter()
+                .for_each(|bytes| prefetch(bytes.as_ptr()));
+            // In the first round the queries are cold too. The next one comes in piece by piece.
+            if place != std::mem::replace(&mut current, place)
+                && let Some(next) = self.queries.get(place + 1).filter(|next| next.errors[0] == 0.0)
+            {
+                let values = seekers[next.seeker].query.values;
+                next_query = values.chunks(values.len().div_ceil(8));
             }
+            next_query.next().into_iter().for_each(prefetch_all);
             let (query, row) = (&mut self.queries[place], candidate.row());
             let seeker = &mut seekers[query.seeker];
             let (vector, upcoming) =

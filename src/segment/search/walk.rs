@@ -7,8 +7,8 @@
 
 use super::Policy;
 use crate::kernels::{
-    Codebook, Kernels, Line, MAX_LINES, Plane, Pool, Prefetcher, Scorer, Scoring, Screened, Seen, prefetch,
-    prefetch_all,
+    Candidate, Codebook, Kernels, Line, MAX_LINES, Plane, Pool, Prefetcher, Reach, Scorer, Scoring, Screened,
+    Seen, prefetch, prefetch_all,
 };
 use crate::segment::reader::IndexView;
 use crate::storage::Phase;
@@ -64,6 +64,8 @@ pub(super) struct Walk {
     /// The least that the further lines have added to an estimate so far. A row that would be out of reach
     /// even with so little added is not worth them.
     least_correction: Option<f32>,
+    /// The candidates of the first pass, during a second.
+    earlier: Vec<Candidate>,
     seeds: Vec<u32>,
     expanding: [u32; MAX_STRIDE],
     expanding_count: usize,
@@ -74,15 +76,43 @@ impl Walk {
     pub fn start(&mut self, terrain: &Terrain, query: &[Plane], leaves: &[u32], hidden: &[u32]) {
         let index = terrain.index;
         self.scorers.iter_mut().zip(&terrain.books).for_each(|(scorer, book)| scorer.start(book, query));
-        self.pool.start(terrain.policy.reach);
-        self.seen.start(index.rows);
+        self.seeds.clear();
+        leaves.iter().for_each(|&leaf| self.seeds.extend(index.tree.rows(leaf, index.rows)));
+        self.earlier.clear();
+        self.codes_scored = 0;
+        self.start_pass(terrain, terrain.policy.reach, hidden);
+    }
+
+    fn start_pass(&mut self, terrain: &Terrain, reach: Reach, hidden: &[u32]) {
+        self.pool.start(reach);
+        self.seen.start(terrain.index.rows);
         if !hidden.is_empty() {
             self.seen.add(terrain.kernels, &[hidden]);
         }
-        self.seeds.clear();
-        leaves.iter().for_each(|&leaf| self.seeds.extend(index.tree.rows(leaf, index.rows)));
-        (self.due, self.codes_scored, self.least_correction, self.expanding_count) =
-            (Due::Gather, 0, None, 0);
+        (self.due, self.least_correction, self.expanding_count) = (Due::Gather, None, 0);
+    }
+
+    /// Many copies of one vector can end a walk early, by filling the ranks that set its reach. Such a
+    /// walk gets a second pass in which they count as one. Tells whether that has begun.
+    pub fn start_again_if_crowded(&mut self, terrain: &Terrain, hidden: &[u32]) -> bool {
+        let again = self.earlier.is_empty() && self.pool.is_crowded();
+        if again {
+            self.earlier.extend(self.pool.candidates());
+            self.start_pass(terrain, Reach { distinct: true, ..terrain.policy.reach }, hidden);
+        }
+        again
+    }
+
+    /// The candidates of a finished walk, best first.
+    pub fn candidates(&mut self) -> &[Candidate] {
+        let had_two_passes = !self.earlier.is_empty();
+        self.earlier.extend(self.pool.candidates());
+        if had_two_passes {
+            self.earlier.sort_unstable_by(Candidate::order);
+        }
+        // Both passes may have a row, and a damaged graph can bring one up twice.
+        self.earlier.dedup_by_key(|candidate| candidate.row());
+        &self.earlier
     }
 
     #[inline]

@@ -13,11 +13,11 @@ use crate::segment::{Hit, Nearest, Quality, Seeker, Segment, search_segment};
 use rayon::prelude::*;
 
 /// Each k that is calibrated, and the most queries for it. A larger k varies less from query to query.
-const CURVES: [(usize, usize); 4] = [(1, usize::MAX), (10, usize::MAX), (32, 400), (DEPTH, 300)];
+const CURVES: [(usize, usize); 4] = [(1, usize::MAX), (10, usize::MAX), (32, 256), (DEPTH, 192)];
 /// Standard errors by which a stored recall lies below the measured one.
 const CAUTION: f64 = 1.5;
-const ENOUGH_RECALL: f64 = 0.9992;
-const MOST_EFFORT: usize = 3000;
+const ENOUGH_RECALL: f64 = 0.998;
+const MOST_EFFORT: usize = 2500;
 
 /// One query at one k.
 struct Trial<'a> {
@@ -69,7 +69,16 @@ pub(super) fn calibrate(
                 }));
                 break;
             }
-            effort += if recall < 0.992 { effort * 3 / 10 } else { effort * 7 / 10 };
+            // Steps get longer where runs get dear, and where fewer users ask.
+            effort += effort
+                * if recall >= 0.991 {
+                    10
+                } else if effort > 50 {
+                    5
+                } else {
+                    3
+                }
+                / 10;
         }
         if effort == LEAST_EFFORT && recall == 0.0 {
             // The segment is too small to walk for this k, and the table says so.

@@ -71,7 +71,8 @@ impl Input {
 
     /// Checks every value. `first_row` is the number that errors give the first of `vectors`.
     pub fn check(&self, vectors: Vectors, first_row: u64) -> Result<()> {
-        let to_f16 = self.schema.lossy == Some(Encoding::Plain(Element::F16));
+        let to_f16 =
+            self.schema.lossy == Some(Encoding::Plain(Element::F16)) && self.schema.element == Element::F32;
         // This is where rounding to f16 gives infinity.
         let limit = if to_f16 { 65_520f32 } else { f32::INFINITY }.to_bits() as i32;
         let is_beyond = |value: &f32| value.abs().to_bits() as i32 >= limit;

@@ -81,12 +81,10 @@ impl<'a> SegmentWriter<'a> {
         let encoded = self.descriptor.encode(self.start..self.output.position());
         self.output.write(&encoded)?;
         let descriptor_checksum = Descriptor::checksum(&encoded).expect("a descriptor ends in its checksum");
-        Ok(SegmentEntry {
-            range: self.start..self.output.position(),
-            descriptor_bytes: encoded.len(),
-            descriptor_checksum,
-            ids,
-        })
+        let range = self.start..self.output.position();
+        // The next segment starts aligned, so that its offsets stay right wherever it is copied.
+        self.output.pad_to(range.end.next_multiple_of(64))?;
+        Ok(SegmentEntry { range, descriptor_bytes: encoded.len(), descriptor_checksum, ids })
     }
 }
 
