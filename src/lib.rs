@@ -65,7 +65,3 @@ pub use vectors::{Element, MAX_DIM, Scalar, Vectors};
 
 #[doc(hidden)]
 pub use segment::Thresholds;
-
-pub(crate) fn knob(name: &str, default: f32) -> f32 {
-    std::env::var(name).ok().and_then(|value| value.parse().ok()).unwrap_or(default)
-}

@@ -61,10 +61,7 @@ impl Anchors {
         let gain =
             |cell| (spread(cell, centre) / spread(cell, self.centres.row(inherited.into()))).max(1e-3).ln();
         let share = (cells.iter().map(|cell| gain(cell) * cell.rows as f32).sum::<f32>() / rows as f32).exp();
-        if rows < LEAST_ROWS
-            || share > crate::knob("ANCHOR", WORTHWHILE_SHARE)
-            || self.centres.len() == usize::from(u16::MAX)
-        {
+        if rows < LEAST_ROWS || share > WORTHWHILE_SHARE || self.centres.len() == usize::from(u16::MAX) {
             return inherited;
         }
         self.centres.push(centre);

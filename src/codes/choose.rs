@@ -162,8 +162,10 @@ impl Workload {
     /// ratios matter.
     fn time(&self, layout: &Layout, [first_noise, noise]: [f32; 2]) -> f32 {
         // Rows get e times as many with each spacing, and those within the noise of the tenth are in doubt.
-        let inflation = (noise * (1.1 + noise / 2.0)).exp();
-        let width = self.width * (0.73 + 0.27 * inflation);
+        // Where the walk is hard it loses hits of its own, and reranking can afford to lose fewer.
+        let caution = 0.5 + 0.35 * (self.width / 10.0).ln();
+        let inflation = 1.15 * (noise * (caution + noise / 2.0)).exp();
+        let width = self.width * (0.7 + 0.27 * inflation);
         let (planes, first_planes) = (layout.planes() as f32, layout.lines[0].planes() as f32);
         let screened = 130.0 + 22.0 * width;
         let mut time = 0.85 * planes * self.dim as f32 + screened * (13.0 + 1.2 * first_planes);
@@ -184,40 +186,18 @@ pub(crate) fn choose_code(samples: &[Neighbourhood], components: usize, workload
         let groups = layout.groups(components);
         let stages = [&groups[..groups.partition_point(|group| group.line == 0)], &groups[..]];
         let ends = stages.map(|groups| groups[groups.len() - 1].components.end.div_ceil(BAND));
-        let mut stats = [0.0; 2];
         let times = samples.iter().map(|sample| {
             let noises = [0, 1].map(|stage| sample.noise(stages[stage], ends[stage], weights[ends[stage]]));
-            stats = [0, 1].map(|s| stats[s] + noises[s] / samples.len() as f32);
             workload.time(&layout, noises)
         });
         // The last term decides where there are no samples.
         let time = (times.sum::<f32>() + workload.time(&layout, [0.0; 2])) / samples.len() as f32;
-        (time, layout, ends.map(|band| weights[band]), stats)
+        (time, layout, ends.map(|band| weights[band]))
     };
     let layouts: Vec<_> = workload.lines.clone().flat_map(Layout::all).collect();
-    let mut rated: Vec<_> = layouts.into_par_iter().map(rate).collect();
-    rated.sort_by(|a, b| a.0.total_cmp(&b.0));
-    if let Ok(forced) = std::env::var("LAYOUT") {
-        let name = |layout: &Layout| {
-            layout
-                .lines
-                .iter()
-                .map(|kind| kind.plane_bits().iter().map(|b| b.to_string()).collect::<String>())
-                .collect::<Vec<_>>()
-                .join(",")
-        };
-        for (time, layout, weight, stats) in
-            rated.iter().take(5).chain(rated.iter().filter(|r| name(&r.1) == forced))
-        {
-            eprintln!(
-                "  {} time {time:.0} weight {weight:.2?} noise {stats:.2?} width {:.0}",
-                name(layout),
-                workload.width
-            );
-        }
-        rated.sort_by_key(|r| name(&r.1) != forced);
-    }
-    let (_, layout, dropped_weights, _) = rated.swap_remove(0);
+    let rated: Vec<_> = layouts.into_par_iter().map(rate).collect();
+    let (_, layout, dropped_weights) =
+        rated.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).expect("at least one layout");
     let variance =
         |component: usize| samples.iter().map(|sample| sample.shares[component / BAND]).sum::<f32>() + 1e-9;
     CodeChoice { layout, variances: (0..components).map(variance).collect(), dropped_weights }

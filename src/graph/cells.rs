@@ -20,7 +20,6 @@ pub(crate) struct Cells<'a> {
     coarse: Vec<u32>,
     /// A typical row's squared distance from the centre of its cell.
     typical_spread: f32,
-    knobs: [f32; 2],
 }
 
 impl<'a> Cells<'a> {
@@ -39,7 +38,7 @@ impl<'a> Cells<'a> {
             points,
             starts,
             coarse,
-            knobs: [crate::knob("PLO", 0.5), crate::knob("PHI", 4.0)],
+
             typical_spread: spreads[spreads.len() / 2].max(1e-20),
         }
     }
@@ -91,7 +90,7 @@ impl<'a> Cells<'a> {
     /// these rows are the ones whose queries miss, and their edges are what ties the clusters together.
     fn probes_of(&self, row: usize, usual: usize) -> usize {
         let remoteness = self.points.scales[row].squared_norm / self.typical_spread;
-        (usual as f32 * remoteness.clamp(self.knobs[0], self.knobs[1])) as usize
+        (usual as f32 * remoteness.clamp(0.5, 4.0)) as usize
     }
 
     /// Calls `found` with each row of `cell` and each of the other cells that it probes.

@@ -89,6 +89,21 @@ impl Deref for Mapping {
     }
 }
 
+/// Asks for huge pages behind fresh `memory`, which saves most of the faults of first touching it.
+pub(crate) fn prefer_huge_pages<T>(_memory: &mut [T]) {
+    #[cfg(target_os = "linux")]
+    {
+        let (start, bytes) = (_memory.as_mut_ptr().cast::<u8>(), size_of_val(_memory));
+        let skipped = start.align_offset(HUGE_BYTES);
+        if let Some(whole) = bytes.checked_sub(skipped).filter(|&whole| whole >= HUGE_BYTES) {
+            // SAFETY: the range lies within `memory`, and this advice does not change its content.
+            unsafe {
+                libc::madvise(start.add(skipped).cast(), whole / HUGE_BYTES * HUGE_BYTES, libc::MADV_HUGEPAGE)
+            };
+        }
+    }
+}
+
 /// Zeroed memory, backed by `file` if there is one.
 pub(super) fn map_scratch(file: Option<&File>, bytes: usize) -> io::Result<MmapMut> {
     let Some(file) = file else {

@@ -7,7 +7,7 @@ mod paging;
 mod publish;
 mod scratch;
 
-pub(crate) use mapping::Mapping;
+pub(crate) use mapping::{Mapping, prefer_huge_pages};
 pub(crate) use memory::available_heap_bytes;
 pub(crate) use output::Output;
 pub(crate) use paging::{PAGE_BYTES, Pager, Part, Phase};

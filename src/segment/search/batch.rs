@@ -14,7 +14,7 @@ use crate::kernels::{
 use crate::metric::Metric;
 use crate::segment::Segment;
 use crate::segment::reader::IndexView;
-use crate::storage::{PAGE_BYTES, Part, Phase};
+use crate::storage::{PAGE_BYTES, Part, Phase, prefer_huge_pages};
 use std::cell::Cell;
 use std::ops::Range;
 
@@ -92,8 +92,10 @@ impl Workspace {
         let Walk { scorers: [scorer, ..], pool, .. } = &mut self.walks[0];
         routes.projected.clear();
         routes.projected.reserve(seekers.len() * planes);
+        prefer_huge_pages(routes.projected.spare_capacity_mut());
         routes.leaves.clear();
         routes.list.clear();
+        routes.list.reserve(seekers.len());
         for (tile, seekers) in seekers.chunks(TILE).enumerate() {
             self.placed.resize(seekers.len() * inputs, Plane::default());
             for (seeker, placed) in seekers.iter().zip(self.placed.chunks_mut(inputs)) {

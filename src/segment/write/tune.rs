@@ -7,7 +7,6 @@ use crate::error::Result;
 use crate::format::Schema;
 use crate::graph::{Cells, GraphSettings};
 use crate::kernels::{as_values_mut, planes_for};
-use crate::knob;
 use crate::metric::Metric;
 use rayon::prelude::*;
 
@@ -51,21 +50,13 @@ pub(super) fn graph_settings(
     let lengths_vary = truth.metric == Metric::InnerProduct
         && partition.lengths.iter().any(|length| (length - 1.0).abs() > 0.01);
     let settings = GraphSettings {
-        probes: knob("P", (needed_cells / 3).clamp(LEAST_PROBES, MOST_PROBES) as f32) as usize,
-        candidates: knob("K", 48.0) as usize,
-        degree: knob("R", if lengths_vary { 20.0 } else { 32.0 }) as usize,
-        slack: knob("ALPHA", 1.1),
-        answers: if lengths_vary { knob("ANSWERS", 20.0) as usize } else { 0 },
+        // Paths through the graph make up for most of the cells that a row does not probe.
+        probes: (needed_cells / 3).clamp(LEAST_PROBES, MOST_PROBES),
+        candidates: 48,
+        degree: if lengths_vary { 20 } else { 32 },
+        slack: 1.1,
+        answers: if lengths_vary { 20 } else { 0 },
     };
-    if std::env::var("LAYOUT").is_ok() {
-        eprintln!(
-            "  needed cells {needed_cells} of {} planes {} growth {} groups {}",
-            cells.len(),
-            spaces.working.planes(),
-            truth.growth(),
-            partition.starts[0].len() - 1
-        );
-    }
     (settings, 10.0 + 0.25 * needed_cells as f32)
 }
 
