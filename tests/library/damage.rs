@@ -7,7 +7,7 @@ use crate::hits::assert_well_formed;
 use crate::layout::{
     HEADER_BYTES, Layout, SLOT_BYTES, SLOTS, Section, kind, number, repair_checksums, set_number,
 };
-use crate::model::Model;
+use crate::model::{METRICS, Model};
 use annfile::{Builder, Element, Error, ErrorKind, Index, Metric, Quality, Result};
 use std::io::Write;
 use std::ops::Range;
@@ -225,11 +225,8 @@ fn a_changed_byte_under_fresh_checksums_is_survived() {
             let expect = if steering.contains(&offset) { Expect::True } else { Expect::WellFormed };
             let bytes = victim.repaired(|bytes| bytes[offset] = value);
             let errors = victim.errors_of(&bytes, expect, format!("byte {offset} = {value}"));
-            assert!(
-                errors.iter().all(
-                    |error| !error.to_string().contains("wrong checksum") || expect == Expect::WellFormed
-                )
-            );
+            let is_unrepaired = errors.iter().any(|error| error.to_string().contains("wrong checksum"));
+            assert!(!(is_unrepaired && steering.contains(&offset)), "{errors:?}");
             outcomes[usize::from(errors.is_empty())] += 1;
         }
         assert!(outcomes.iter().all(|&count| count > 100), "refused and answered: {outcomes:?}");
@@ -361,7 +358,7 @@ fn a_block_in_another_place_fails_with_its_own_checksum() {
 /// Rule 15.
 #[test]
 fn a_stored_vector_that_is_not_finite_is_damage() {
-    for metric in crate::model::METRICS {
+    for metric in METRICS {
         let victim = Victim::new(metric, 64);
         let first = victim.section(kind::VECTORS).range.start;
         for value in [f32::NAN, f32::INFINITY] {

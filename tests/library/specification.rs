@@ -42,6 +42,7 @@ fn every_byte_is_accounted_for() {
 
     let (mut blanked, mut padding) = (file.clone(), file.clone());
     for segment in &layout.segments {
+        assert!(number(&file, segment.entry, 8).unwrap().is_multiple_of(64));
         for section in &segment.sections {
             blanked[section.checksums.clone()].fill(0);
             padding[section.checksums.clone()].fill(0);
