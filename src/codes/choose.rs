@@ -191,7 +191,7 @@ pub(crate) fn choose_code(samples: &[Neighbourhood], components: usize, workload
             workload.time(&layout, noises)
         });
         // The last term decides where there are no samples.
-        let time = (times.sum::<f32>() + workload.time(&layout, [0.0; 2])) / samples.len() as f32;
+        let time = times.sum::<f32>() + workload.time(&layout, [0.0; 2]);
         (time, layout, ends.map(|band| weights[band]))
     };
     let layouts: Vec<_> = workload.lines.clone().flat_map(Layout::all).collect();

@@ -31,8 +31,8 @@ use std::sync::atomic::AtomicBool;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 ///
-/// The file's bytes depend on the input, the options, the seed and the [kernel level](crate::kernel_level),
-/// and never on the threads or the memory budget.
+/// The file's bytes depend on the input, the options, the seed, the [kernel level](crate::kernel_level)
+/// and the kind of CPU, and never on the threads or the memory budget.
 #[derive(Clone)]
 #[must_use]
 pub struct Builder {

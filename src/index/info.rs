@@ -65,7 +65,7 @@ pub struct SegmentInfo {
 pub struct IndexInfo {
     /// The size of each row's code.
     pub code_bytes: usize,
-    /// The bits per value in each plane of 64 projected dimensions.
+    /// The bits per value in each plane of 56 projected dimensions.
     pub plane_bits: Vec<u8>,
     /// The number of points that rows are coded against.
     pub anchors: usize,

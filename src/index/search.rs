@@ -79,6 +79,10 @@ impl<'a, Queries> Search<'a, Queries> {
         Search { radius, ..self }
     }
 
+    fn hit_count(&self) -> usize {
+        (self.k as u64).min(self.index.len()) as usize
+    }
+
     fn check(&self) -> Result<()> {
         let metric = self.index.metric();
         if self.radius.is_nan() || (self.radius < 0.0 && metric != Metric::InnerProduct) {
@@ -90,7 +94,7 @@ impl<'a, Queries> Search<'a, Queries> {
     /// Answers queries that lie one after another in `values`, from row `first_row` of the batch on.
     fn answer(&self, values: &[f32], first_row: usize, answers: &mut Answers) -> Result<()> {
         let snapshot = &*self.index.0;
-        let k = (self.k as u64).min(self.index.len()) as usize;
+        let k = self.hit_count();
         let mut seekers = Vec::with_capacity(values.len() / self.index.dim());
         for (row, values) in (first_row as u64..).zip(values.chunks(self.index.dim())) {
             let query = ExactQuery::new(snapshot.kernels, values, self.index.metric());
@@ -154,7 +158,7 @@ impl Search<'_, Vectors<'_>> {
 
     fn run_share(&self, rows: std::ops::Range<usize>) -> Result<Answers> {
         let (dim, mut answers, mut decoded) = (self.index.dim(), Answers::default(), Vec::new());
-        let block_rows = BLOCK_VALUES / dim.max(self.k.min(BLOCK_VALUES)).max(64);
+        let block_rows = BLOCK_VALUES / dim.max(self.hit_count().min(BLOCK_VALUES)).max(64);
         for first in rows.clone().step_by(block_rows) {
             let block = self.queries.slice(first..rows.end.min(first + block_rows));
             let values = match <[f32]>::ref_from_bytes(block.bytes) {

@@ -126,7 +126,11 @@ impl Kernels {
     pub fn squared_norm(self, values: &[f32]) -> f64 {
         let row = zerocopy::IntoBytes::as_bytes(values);
         let [sum, _] = with_simd!(self, simd => sums::<_, _, PRODUCTS>(simd, F32, values, row, row));
-        if in_range(sum) { sum.into() } else { values.iter().map(|&value| f64::from(value).powi(2)).sum() }
+        if in_range(sum) {
+            sum.into()
+        } else {
+            self.wide_sums(values, Encoding::Plain(Element::F32), row)[SQUARES]
+        }
     }
 
     /// The distance to a stored row, rounded to single precision where that can hold it.
@@ -138,31 +142,64 @@ impl Kernels {
             Metric::InnerProduct => sums::<_, _, PRODUCTS>(simd, decoder, values, row, upcoming),
             Metric::Cosine => sums::<_, _, PRODUCTS_AND_SQUARES>(simd, decoder, values, row, upcoming),
         }));
-        let trusted = match query.metric {
-            Metric::Cosine => in_range(row_norm) && in_range(query.squared_norm as f32),
-            Metric::L2 | Metric::InnerProduct => in_range(sum),
-        };
-        let [sum, row_norm] =
-            if trusted { [sum.into(), row_norm.into()] } else { self.wide_sums(query, encoding, row) };
         let distance = match query.metric {
-            Metric::L2 => sum.sqrt(),
-            Metric::InnerProduct => 0.0 - sum,
-            Metric::Cosine if row_norm == 0.0 || query.squared_norm == 0.0 => 1.0,
-            Metric::Cosine => (1.0 - sum / (row_norm * query.squared_norm).sqrt()).clamp(0.0, 2.0),
+            Metric::L2 if in_range(sum) => f64::from(sum).sqrt(),
+            Metric::L2 => self.wide_sums(values, encoding, row)[DIFFERENCES as usize].sqrt(),
+            Metric::InnerProduct if in_range(sum) => -f64::from(sum),
+            Metric::InnerProduct => 0.0 - self.wide_sums(values, encoding, row)[PRODUCTS as usize],
+            Metric::Cosine => match cosine_distance(sum.into(), row_norm.into(), query.squared_norm) {
+                distance
+                    if distance > NEARLY_PARALLEL
+                        && in_range(row_norm)
+                        && in_range(query.squared_norm as f32) =>
+                {
+                    distance
+                }
+                _ => {
+                    let [_, products, squares, query_squares] = self.wide_sums(values, encoding, row);
+                    cosine_distance(products, squares, query_squares)
+                }
+            },
         };
         if (distance as f32).is_normal() { f64::from(distance as f32) } else { distance }
     }
 
-    /// What [`sums`] computes, in double precision.
+    /// In double precision, the sums of squared differences, products, the row's squares and the query's.
     #[cold]
-    fn wide_sums(self, query: &ExactQuery, encoding: Encoding, row: &[u8]) -> [f64; 2] {
-        let mut values = vec![0.0; query.values.len()];
-        self.decode(encoding, row, &mut values);
-        let pairs = query.values.iter().zip(&values).map(|(&q, &x)| (f64::from(q), f64::from(x)));
-        let sum =
-            pairs.map(|(q, x)| if query.metric == Metric::L2 { (q - x) * (q - x) } else { q * x }).sum();
-        [sum, self.squared_norm(&values)]
+    fn wide_sums(self, query: &[f32], encoding: Encoding, row: &[u8]) -> [f64; 4] {
+        with_simd!(self, simd => with_decoder!(encoding, row, decoder => wide_sums(simd, decoder, query, row)))
     }
+}
+
+/// Below this cosine distance, single precision would leave it too few right digits.
+const NEARLY_PARALLEL: f64 = 1.0 / 512.0;
+const SQUARES: usize = 2;
+
+fn cosine_distance(products: f64, squares: f64, query_squares: f64) -> f64 {
+    if squares == 0.0 || query_squares == 0.0 {
+        1.0
+    } else {
+        (1.0 - products / (squares * query_squares).sqrt()).clamp(0.0, 2.0)
+    }
+}
+
+#[inline(always)]
+fn wide_sums<S: Simd, D: Decoder>(simd: S, decoder: D, query: &[f32], row: &[u8]) -> [f64; 4] {
+    let mut sums = [[0.0; 4]; 4];
+    for (query, bytes) in query.chunks(64).zip(row.chunks(64 * D::VALUE_BYTES)) {
+        let (mut queries, mut values) = ([0.0; 64], [0.0; 64]);
+        queries[..query.len()].copy_from_slice(query);
+        decode(simd, decoder, bytes, &mut values[..query.len()]);
+        for (queries, values) in queries.as_chunks::<4>().0.iter().zip(values.as_chunks::<4>().0) {
+            for lane in 0..4 {
+                let (q, x) = (f64::from(queries[lane]), f64::from(values[lane]));
+                for (sums, term) in sums.iter_mut().zip([(q - x) * (q - x), q * x, x * x, q * q]) {
+                    sums[lane] += term;
+                }
+            }
+        }
+    }
+    sums.map(|lanes| lanes.iter().sum())
 }
 
 #[inline(always)]

@@ -67,6 +67,8 @@ impl Reach {
 }
 
 const EMPTY: f64 = f32::MAX as f64;
+/// The greatest estimate whose keys are all less than [`EMPTY`].
+const GREATEST: f32 = f32::MAX.next_down();
 
 #[derive(Default)]
 pub(crate) struct Pool {
@@ -87,7 +89,7 @@ impl Pool {
         if self.keys.len() < blocks {
             self.keys.resize(blocks, [EMPTY; 8]);
         }
-        (self.len, self.next, self.reach, self.limit) = (0, 0, reach, f32::MAX);
+        (self.len, self.next, self.reach, self.limit) = (0, 0, reach, GREATEST);
     }
 
     /// The candidates, best first.
@@ -199,7 +201,7 @@ impl Pool {
     #[inline(always)]
     fn trim(&mut self) {
         let bound = self.bound(self.reach.least_kept);
-        self.limit = bound;
+        self.limit = bound.min(GREATEST);
         let keys = &mut self.keys.as_flattened_mut()[..self.len];
         while self.len > self.reach.capacity
             || (self.len > 0 && Candidate(keys[self.len - 1]).estimate() > bound)

@@ -47,6 +47,13 @@ impl Scorer {
         self.query.extend_from_slice(book.planes_of(query));
     }
 
+    /// About how far the rounding of the query can move an estimate, for the nearest anchor met so far.
+    pub fn resolution(&self) -> f32 {
+        // Each weight is off by a few thousandths of the query's distance from the anchor, and a near row
+        // is as far from the anchor as the query is.
+        0.002 * self.views.iter().map(|view| view.base).fold(f32::INFINITY, f32::min)
+    }
+
     /// Adds the view from `anchor`.
     #[inline(always)]
     fn meet<S: Simd, const PLANES: usize>(

@@ -174,10 +174,6 @@ impl Segment {
         self.vectors.verify_block(&self.map, (row / self.rows_per_block) as usize)
     }
 
-    pub fn is_vector_verified(&self, row: u32) -> bool {
-        self.vectors.is_verified((row / self.rows_per_block) as usize)
-    }
-
     /// The small things that reranking a row reads beside its vector: its checksum and its id.
     #[inline]
     pub fn side_reads(&self, row: u32) -> [&[u8]; 2] {

@@ -72,6 +72,8 @@ impl NewFile {
         }
         self.keep_permissions()?;
         self.file.sync_all().during("sync", &self.path)?;
+        #[cfg(unix)]
+        let folder = File::open(self.folder()).during("open the folder of", &self.path)?;
         let placed = match (self.name.take(), self.overwrite) {
             (None, false) => unnamed::link(&self.file, &self.target),
             (None, true) => leftover_names()
@@ -87,9 +89,11 @@ impl NewFile {
             placed => placed.during("publish", &self.path)?,
         }
         #[cfg(unix)]
-        File::open(self.folder())
-            .and_then(|folder| folder.sync_all())
-            .during("sync the folder of", &self.path)?;
+        match folder.sync_all() {
+            // Some file systems cannot sync a folder, and have nothing to sync.
+            Err(error) if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported) => {}
+            synced => synced.during("sync the folder of the already published", &self.path)?,
+        }
         Ok(())
     }
 }
@@ -125,6 +129,11 @@ fn resolve_links(path: &Path) -> std::io::Result<PathBuf> {
     Err(std::io::Error::other("too many levels of symbolic links"))
 }
 
+/// Network file systems lock only files that are open for writing. A read-only file can still be replaced.
+fn open_to_lock(path: &Path) -> std::io::Result<File> {
+    File::options().read(true).write(true).open(path).or_else(|_| File::open(path))
+}
+
 fn lock(file: &File, path: &Path) -> Result<()> {
     match file.try_lock() {
         Err(TryLockError::WouldBlock) => Err(Error::Locked { path: path.to_owned() }),
@@ -144,7 +153,7 @@ fn lock_existing(target: &Path, path: &Path, overwrite: bool) -> Result<Option<F
         } else if !overwrite {
             return Err(Error::Exists { path: path.to_owned() });
         }
-        let file = File::open(target).during("open", path)?;
+        let file = open_to_lock(target).during("open", path)?;
         lock(&file, path)?;
         // Another writer may have replaced the file between the opening and the lock.
         if is_at(&file, target) {
@@ -169,7 +178,7 @@ fn remove_leftovers(folder: &Path) {
     for entry in folder.read_dir().into_iter().flatten().flatten() {
         let is_leftover = entry.file_name().as_encoded_bytes().starts_with(LEFTOVER_PREFIX.as_bytes())
             && entry.file_type().is_ok_and(|kind| kind.is_file());
-        if is_leftover && File::open(entry.path()).is_ok_and(|file| file.try_lock().is_ok()) {
+        if is_leftover && open_to_lock(&entry.path()).is_ok_and(|file| file.try_lock().is_ok()) {
             let _ = std::fs::remove_file(entry.path());
         }
     }

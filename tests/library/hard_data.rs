@@ -75,6 +75,20 @@ fn all_values_are_far_from_zero() {
 }
 
 #[test]
+fn nearly_parallel_vectors_keep_their_cosine_distances() {
+    assert_recall_after(15, Metric::Cosine, |_, _, value| value + 1000.0);
+    let (rows, queries) =
+        Random::new(15).normal_rows(510, 64).map(|_, _, value| value + 10_000.0).hold_out(10);
+    let case = Case::new(rows, Metric::Cosine);
+    let answers = case.search(&queries, 10, Quality::Exact);
+    for (hits, truth) in answers.iter().zip(case.model.truth(&queries, 10)) {
+        for (hit, distance) in hits.iter().zip(truth) {
+            assert!((hit.distance / distance - 1.0).abs() < 1e-5, "{} for {distance}", hit.distance);
+        }
+    }
+}
+
+#[test]
 fn inner_product_with_lengths_that_vary_a_hundredfold() {
     let mut random = Random::new(16);
     let lengths: Vec<f32> = (0..9000).map(|_| 100f32.powf(random.unit())).collect();

@@ -209,9 +209,10 @@ impl Workspace {
             };
             if let Some(route) = walking[advancing].take_if(has_ended) {
                 let findable = terrain.index.rows as usize - seekers[route.seeker].hidden.len();
+                let resolution = walk.scorers[0].resolution();
                 match walk.candidates() {
                     enough if enough.len() >= terrain.policy.k.min(findable) => {
-                        self.rerank.add(route.seeker, enough)
+                        self.rerank.add(route.seeker, enough, resolution)
                     }
                     _ => self.to_scan.push(route.seeker),
                 }

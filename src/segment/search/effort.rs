@@ -14,6 +14,7 @@ use crate::segment::reader::IndexView;
 pub enum Quality {
     /// Find at least this share of the true nearest rows, on average over queries that resemble the data.
     /// A share beyond what the file's calibration has shown, such as 1, means an exact search.
+    /// Only where [lossy storage](crate::Store) caps the recall does a share below 1 get the best walk instead.
     Recall(f64),
     /// Work about as much as a graph walk of this width. Useful values run from 10 to 1,400.
     Effort(usize),

@@ -24,6 +24,8 @@ struct Query {
     waiting: Range<usize>,
     /// The count, sum and sum of squares of exact distance less estimate.
     errors: [f64; 3],
+    /// The least spread to assume. Rows of one tight cluster share their errors, which hides them.
+    resolution: f32,
 }
 
 #[derive(Default)]
@@ -36,10 +38,10 @@ pub(super) struct Rerank {
 
 impl Rerank {
     /// Takes a finished walk's candidates.
-    pub fn add(&mut self, seeker: usize, candidates: &[Candidate]) {
+    pub fn add(&mut self, seeker: usize, candidates: &[Candidate], resolution: f32) {
         let waiting = self.candidates.len()..self.candidates.len() + candidates.len();
         self.candidates.extend(candidates);
-        self.queries.push(Query { seeker, waiting, errors: [0.0; 3] });
+        self.queries.push(Query { seeker, waiting, errors: [0.0; 3], resolution });
     }
 
     /// Reranks for all added queries, and returns the number of rows read.
@@ -69,7 +71,7 @@ impl Rerank {
                 return Ok(reranked);
             }
             self.run_round(kernels, segment, space, seekers, phase)?;
-            round_size = if reranked == 0 { 2 + policy.k / 8 } else { 2 * round_size };
+            round_size = if reranked == 0 { 2 + policy.k / 8 } else { round_size.saturating_mul(2) };
             reranked += self.round.len();
         }
     }
@@ -139,6 +141,6 @@ impl Query {
         let (bias, bound) =
             (sum / count, space.as_estimate(seeker.nearest.bound(), seeker.query.squared_norm));
         let spread = ((squares - sum * bias).max(0.0) / (count - 1.0)).sqrt();
-        bound - bias + confidence * spread
+        bound - bias + confidence * spread.max(self.resolution.into())
     }
 }

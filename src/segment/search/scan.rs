@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::kernels::{Encoding, ExactQuery, Kernels};
 use crate::metric::Metric;
 use crate::segment::Segment;
+use crate::storage::{PAGE_BYTES, Part};
 use ndarray::{Array2, ArrayViewMut1, Axis, s};
 use std::ops::Range;
 
@@ -19,25 +20,26 @@ const TILE: usize = 256;
 const READ_AHEAD_BYTES: usize = 8 << 20;
 
 pub(super) fn scan_segment(kernels: Kernels, segment: &Segment, seekers: &mut [Seeker]) -> Result<Work> {
-    let (rows, stretch, mut announced) = (segment.rows(), READ_AHEAD_BYTES / segment.row_bytes, 0);
+    let (rows, stretch_rows) = (segment.rows(), READ_AHEAD_BYTES / segment.row_bytes);
     let mut scanner = Scanner::new(kernels, segment.descriptor.encoding, segment.descriptor.dim, seekers);
-    for block in scanner.blocks(rows) {
-        // A small segment that has been read before is taken to be in memory still.
-        if block.end > announced && (rows > 2 * stretch || !segment.is_vector_verified(block.end as u32 - 1))
-        {
-            let first = if announced == 0 { 0 } else { announced + stretch };
-            announced += stretch;
-            segment.map.announce(segment.vector_range(rows.min(first)..rows.min(announced + stretch)));
+    let id_of = |row, distance: f64| {
+        if distance.is_finite() { segment.id(row) } else { Err(segment.not_finite(row)) }
+    };
+    let (mut announced, mut pages) = (0, Vec::new());
+    for first in (0..rows).step_by(stretch_rows) {
+        let stretch = first..rows.min(first + stretch_rows);
+        let phase = segment.pager.begin(&segment.map, Part::Cold, &mut pages);
+        if phase.announcing {
+            let ahead = first.max(announced)..rows.min(stretch.end + stretch_rows);
+            announced = ahead.end;
+            segment.map.announce(segment.vector_range(ahead));
         }
-        scanner.scan(
-            seekers,
-            segment.vectors(block.clone())?,
-            block.start,
-            |row, distance| match distance.is_finite() {
-                true => segment.id(row),
-                false => Err(segment.not_finite(row)),
-            },
-        )?;
+        for block in scanner.blocks(stretch.clone()) {
+            scanner.scan(seekers, segment.vectors(block.clone())?, block.start, id_of)?;
+        }
+        // A scan is no run of queries: reading the vectors in whole would gain it nothing.
+        let bytes = segment.vector_range(stretch).len();
+        phase.end(0, (bytes / PAGE_BYTES) as u64, 20_000 + bytes as u64);
     }
     Ok(Work { codes_scored: 0, exact_distances: (rows * seekers.len()) as u64 })
 }
@@ -55,11 +57,11 @@ impl Scanner {
         Scanner { kernels, encoding, dim, product }
     }
 
-    /// The ranges in which to pass `rows` rows.
-    pub fn blocks(&self, rows: usize) -> impl Iterator<Item = Range<usize>> + use<> {
+    /// The ranges in which to pass `rows`.
+    pub fn blocks(&self, rows: Range<usize>) -> impl Iterator<Item = Range<usize>> + use<> {
         let size =
             if self.product.is_some() { Product::block_rows(self.dim) } else { (32 << 10) / self.dim + 1 };
-        (0..rows).step_by(size).map(move |first| first..rows.min(first + size))
+        rows.clone().step_by(size).map(move |first| first..rows.end.min(first + size))
     }
 
     /// Offers one block of rows, from row `first` on. `id_of` gets each hit's row and distance.
@@ -115,15 +117,19 @@ impl Frame {
         let values = vector.as_slice_mut().expect("rows are contiguous");
         match self.metric {
             Metric::L2 => values.iter_mut().zip(&self.origin).for_each(|(value, origin)| *value -= origin),
-            Metric::Cosine => {
-                let factor = self.kernels.squared_norm(values).sqrt().recip() as f32;
-                values.iter_mut().for_each(|value| *value *= factor);
-            }
+            Metric::Cosine => match self.kernels.squared_norm(values) {
+                // A zero vector is as far as a perpendicular one of unit length.
+                0.0 => return 1.0,
+                squared_norm => {
+                    let factor = squared_norm.sqrt().recip() as f32;
+                    values.iter_mut().for_each(|value| *value *= factor);
+                }
+            },
             Metric::InnerProduct => {}
         }
-        Some(self.kernels.squared_norm(values))
-            .filter(|norm| (1e-25..1e35).contains(norm))
-            .unwrap_or(f64::NAN)
+        let is_safe =
+            |norm: &f64| (1e-25..1e35).contains(norm) || (*norm == 0.0 && self.metric != Metric::Cosine);
+        Some(self.kernels.squared_norm(values)).filter(is_safe).unwrap_or(f64::NAN)
     }
 
     /// What a vector of this squared length adds to `-2 q.x`, less its share of the rounding error.

@@ -57,12 +57,14 @@ pub(super) fn calibrate(
             let (plain, without_copies) = trials.split_at(samples.len());
             let uncopied =
                 plain.iter().zip(samples).filter(|(_, sample)| sample.copies == 0).map(|(trial, _)| trial);
-            recall =
-                recall.max(lower_bound(plain.iter(), k).min(lower_bound(uncopied.chain(without_copies), k)));
+            let measured = lower_bound(plain.iter(), k).min(lower_bound(uncopied.chain(without_copies), k));
+            let has_levelled_off = effort > 200 && measured < recall + 0.0005;
+            recall = recall.max(measured);
             points.push(CalibrationPoint { k: k as u32, effort: effort as u32, recall: recall as f32 });
-            if trials.iter().all(Trial::is_settled) {
-                // Lossy vectors cap the recall, and a scan would not lift it. More effort is the best there is.
-                points.extend(lossy.then_some(CalibrationPoint {
+            if trials.iter().all(Trial::is_settled) || (lossy && has_levelled_off) {
+                // Where rounded vectors cap the recall, a scan would not lift it. This effort is the best there is.
+                let is_capped = lossy && trials.iter().any(|trial| trial.found < k);
+                points.extend(is_capped.then_some(CalibrationPoint {
                     k: k as u32,
                     effort: effort as u32 + 1,
                     recall: 1.0,

@@ -1,6 +1,6 @@
 //! Writing one segment from spooled input, in bounded memory.
 //!
-//! The bytes depend on the input, the options, the seed and the kernel level. Threads only share out
+//! The bytes depend on the input, the options, the seed, the kernel level and the CPU. Threads only share out
 //! tasks whose results are independent, and the budget only decides where working arrays live.
 
 mod calibrate;
@@ -33,7 +33,8 @@ use zerocopy::IntoBytes;
 /// The sizes at which a build changes its ways. Tests lower them, to reach every path with little data.
 #[derive(Clone, Copy, Debug)]
 pub struct Thresholds {
-    /// A segment is indexed from this many rows on, if their values would take `least_indexed_bytes` as `f32`.
+    /// A segment is indexed from this many rows on, if they would take `least_indexed_bytes`
+    /// as `f32` rows of at least 64 values.
     pub least_indexed_rows: usize,
     /// See `least_indexed_rows`.
     pub least_indexed_bytes: usize,
@@ -137,10 +138,8 @@ fn write_indexed(
     codes::write_model(&spaces.coding, &encoder, truth.growth(), writer)?;
     codes::write_codes(context, &spaces.coding, &partition, &anchors, &encoder, writer)?;
     let segment: Segment = writer.open_so_far(schema.metric)?;
-    writer.array(
-        SectionKind::Calibration,
-        &calibrate::calibrate(*kernels, &segment, &truth, schema.lossy.is_some(), watcher)?,
-    )
+    let lossy = schema.lossy == Some(segment.descriptor.encoding);
+    writer.array(SectionKind::Calibration, &calibrate::calibrate(*kernels, &segment, &truth, lossy, watcher)?)
 }
 
 /// Clusters the rows, and writes their vectors in bucket order.

@@ -72,7 +72,7 @@ impl Truth {
             let mut seekers: Vec<_> = queries.iter().zip(query_rows).map(seeker).collect();
             let (mut scanner, mut bytes) =
                 (Scanner::new(kernels, source.encoding, source.dim, &seekers), Vec::new());
-            for block in scanner.blocks(rows) {
+            for block in scanner.blocks(0..rows) {
                 bytes.resize(block.len() * source.spool.row_bytes(), 0);
                 source.spool.read(block.start, &mut bytes)?;
                 scanner.scan(&mut seekers, &bytes, block.start, |row, _| Ok(row.into()))?;
