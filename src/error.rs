@@ -1,5 +1,6 @@
 //! The one error type.
 
+use crate::id::{Id, IdKind};
 use crate::vectors::Element;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -21,6 +22,8 @@ pub enum Error {
     Inexact { row: u64, column: usize, value: f32, element: Element },
     #[error("the vectors have dimension {found}, but the index has dimension {expected}")]
     WrongDimension { expected: usize, found: usize },
+    #[error("id {id:#} does not fit the index, whose ids are of the kind {expected}")]
+    WrongIdKind { id: Id, expected: IdKind },
     #[error("id {id} is given twice, for rows {first_row} and {second_row}")]
     RepeatedId { id: u64, first_row: u64, second_row: u64 },
     #[error("id {id}, given for row {row}, is already in the index")]
@@ -76,6 +79,7 @@ impl Error {
             Error::NotFinite { .. }
             | Error::OutOfRange { .. }
             | Error::WrongDimension { .. }
+            | Error::WrongIdKind { .. }
             | Error::RepeatedId { .. }
             | Error::IdExists { .. }
             | Error::IdClash { .. }

@@ -30,6 +30,8 @@
 compile_error!("annfile maps little-endian arrays and needs a little-endian target");
 
 mod error;
+mod fields;
+mod id;
 mod job;
 mod metric;
 mod random;
@@ -55,7 +57,12 @@ mod index;
 mod tasks;
 
 pub use error::{Error, ErrorKind, Result};
+pub use fields::{
+    Batch, Column, Field, FieldType, Fields, MAX_FIELDS, MAX_LIST_ITEMS, MAX_NAME_BYTES, MAX_TEXT_BYTES,
+    Timestamp, Value,
+};
 pub use half::{bf16, f16};
+pub use id::{AsId, Id, IdKind, IdRef, MAX_ID_BYTES};
 pub use index::{
     Answers, Build, Builder, Committed, FsckReport, Index, IndexInfo, Info, Problem, Row, Salvaged, Search,
     SectionInfo, SegmentInfo, Transaction, Writer, fsck,
