@@ -1,0 +1,296 @@
+//! Which columns of a table hold the ids, the vectors and the fields. All formats with columns ask here.
+
+use std::collections::HashMap;
+
+use annfile::{FieldType, MAX_DIM, MAX_FIELDS};
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::options::same_name;
+use crate::wording::{quoted, some_of};
+use crate::{Options, Purpose};
+
+/// What a column holds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Shape {
+    /// A list of numbers in each row.
+    Numbers,
+    /// Values that a field can have.
+    Field(FieldType),
+    /// Only nulls.
+    Empty,
+    /// Anything else, in words that can follow "holds", such as "nested objects".
+    Other(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    pub name: String,
+    pub shape: Shape,
+    /// It lies within `fields`, so that it is a field whatever its name.
+    pub only_field: bool,
+}
+
+impl Candidate {
+    pub fn new(name: impl Into<String>, shape: Shape) -> Candidate {
+        Candidate { name: name.into(), shape, only_field: false }
+    }
+
+    fn is_number(&self) -> bool {
+        matches!(self.shape, Shape::Field(FieldType::Integer | FieldType::Float))
+    }
+
+    /// As the index of a pandas or R data frame is in CSV.
+    fn is_unnamed(&self) -> bool {
+        let pandas_name = self.name.strip_prefix("Unnamed: ").is_some_and(|rest| rest.parse::<u32>().is_ok());
+        !self.only_field && (pandas_name || self.name.trim().is_empty())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum VectorColumns {
+    /// The purpose needs no vectors.
+    None,
+    /// One column with a list in each row.
+    List(usize),
+    /// One column for each dimension.
+    Spread(Vec<usize>),
+}
+
+/// Places among the candidates.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Picks {
+    pub id: Option<usize>,
+    pub vector: VectorColumns,
+    pub fields: Vec<usize>,
+}
+
+impl Picks {
+    /// For [`Found::vector_column`](crate::Found::vector_column).
+    pub fn describe_vector(&self, candidates: &[Candidate]) -> Option<String> {
+        let name = |place: &usize| quoted(&candidates[*place].name);
+        match &self.vector {
+            VectorColumns::None => None,
+            VectorColumns::List(place) => Some(name(place)),
+            VectorColumns::Spread(places) => {
+                Some(format!("{} to {}", name(places.first()?), name(places.last()?)))
+            }
+        }
+    }
+}
+
+/// Every column is picked, passed over at the user's word, or named in an error.
+///
+/// A name in `columns`, `skip_columns` or `types` that no candidate has is no error, as another file may have it.
+pub fn pick_columns(candidates: &[Candidate], options: &Options) -> Result<Picks> {
+    let mut table = Table { candidates, free: vec![true; candidates.len()] };
+    for place in table.find_all(&options.skip_columns) {
+        table.free[place] = false;
+    }
+    let id = table.pick_id(options)?;
+    if let Some(place) = id {
+        table.free[place] = false;
+    }
+    let vector = match options.purpose {
+        Purpose::Fields | Purpose::Ids => VectorColumns::None,
+        Purpose::Vectors | Purpose::Queries | Purpose::Truth => table.pick_vector(options)?,
+    };
+    match &vector {
+        VectorColumns::None => {}
+        VectorColumns::List(place) => table.free[*place] = false,
+        VectorColumns::Spread(places) => {
+            ensure!(
+                places.len() <= MAX_DIM,
+                "it has {} columns, but a vector has at most {MAX_DIM}",
+                places.len()
+            );
+            places.iter().for_each(|&place| table.free[place] = false);
+        }
+    }
+    Ok(match options.purpose {
+        Purpose::Vectors | Purpose::Fields => Picks { id, vector, fields: table.pick_fields(options)? },
+        Purpose::Ids => Picks { id, vector, fields: Vec::new() },
+        Purpose::Queries | Purpose::Truth => Picks { id: None, vector, fields: Vec::new() },
+    })
+}
+
+struct Table<'a> {
+    candidates: &'a [Candidate],
+    /// Whether each column is still without a part.
+    free: Vec<bool>,
+}
+
+impl Table<'_> {
+    fn places(&self, wanted: impl Fn(&Candidate) -> bool) -> Vec<usize> {
+        (0..self.candidates.len())
+            .filter(|&place| self.free[place] && wanted(&self.candidates[place]))
+            .collect()
+    }
+
+    fn names(&self, places: impl ExactSizeIterator<Item = usize>) -> String {
+        some_of(places.map(|place| quoted(&self.candidates[place].name)))
+    }
+
+    /// The very spelling comes first, then any letter case, then `@N`.
+    fn find(&self, name: &str) -> Option<usize> {
+        let columns = || self.candidates.iter();
+        (columns().position(|column| column.name == name))
+            .or_else(|| columns().position(|column| same_name(&column.name, name)))
+            .or_else(|| name.strip_prefix('@')?.parse().ok().filter(|&place| place < self.candidates.len()))
+    }
+
+    fn find_all<'n>(&self, names: impl IntoIterator<Item = &'n String>) -> Vec<usize> {
+        names.into_iter().filter_map(|name| self.find(name)).collect()
+    }
+
+    fn require(&self, name: &str, option: &str) -> Result<usize> {
+        self.find(name).with_context(|| {
+            let all = self.names(0..self.candidates.len());
+            format!("it has no column {} for {option}; its columns are {all}", quoted(name))
+        })
+    }
+
+    fn by_default_name(&self, name: &str) -> Option<usize> {
+        self.places(|column| !column.only_field && column.name.eq_ignore_ascii_case(name)).first().copied()
+    }
+
+    fn pick_id(&self, options: &Options) -> Result<Option<usize>> {
+        Ok(match &options.id_column {
+            Some(name) if options.has_companion => self.find(name),
+            Some(name) => Some(self.require(name, "--id-column")?),
+            None if options.ids_elsewhere => None,
+            None => self.by_default_name("id"),
+        })
+    }
+
+    fn pick_vector(&self, options: &Options) -> Result<VectorColumns> {
+        if let Some(pattern) = &options.vector_column {
+            return self.named_vector(pattern);
+        }
+        let lists = self.places(|column| column.shape == Shape::Numbers && !column.only_field);
+        match (self.by_default_name("vector"), lists.as_slice()) {
+            (Some(place), _) if lists.is_empty() || lists.contains(&place) => Ok(self.single_vector(place)),
+            (_, &[place]) => Ok(VectorColumns::List(place)),
+            (_, []) => self.spread_vector(options).map(VectorColumns::Spread),
+            _ => bail!(
+                "the columns {} all hold lists of numbers; name that of the vectors with --vector-column",
+                self.names(lists.into_iter())
+            ),
+        }
+    }
+
+    /// Where the column holds no lists, the reader names the first row that is wrong.
+    fn single_vector(&self, place: usize) -> VectorColumns {
+        let is_number = self.candidates[place].is_number();
+        if is_number { VectorColumns::Spread(vec![place]) } else { VectorColumns::List(place) }
+    }
+
+    fn named_vector(&self, pattern: &str) -> Result<VectorColumns> {
+        let require = |name: &str| self.require(name, "--vector-column");
+        let places: Vec<usize> = if let Some(place) = self.find(pattern) {
+            return Ok(self.single_vector(place));
+        } else if let Some((first, last)) = pattern.split_once("..") {
+            (require(first)?..=require(last)?).filter(|&place| self.free[place]).collect()
+        } else if let Some(prefix) = pattern.strip_suffix('*') {
+            self.places(|column| column.name.to_lowercase().starts_with(&prefix.to_lowercase()))
+        } else {
+            pattern.split(',').map(require).collect::<Result<_>>()?
+        };
+        ensure!(!places.is_empty(), "--vector-column {pattern} matches none of its columns");
+        Ok(VectorColumns::Spread(places))
+    }
+
+    /// One column for each dimension, where only one reading is likely.
+    fn spread_vector(&self, options: &Options) -> Result<Vec<usize>> {
+        let mut rest = self.places(|column| !column.only_field);
+        let fields =
+            self.find_all(options.columns.iter().flatten().chain(options.types.iter().map(|(name, _)| name)));
+        rest.retain(|place| !fields.contains(place));
+        let column = |place: usize| &self.candidates[place];
+        if let Some(series) = self.only_series(&rest) {
+            return Ok(series);
+        }
+        let numbers: Vec<usize> = rest
+            .iter()
+            .copied()
+            .filter(|&place| column(place).is_number() && !column(place).is_unnamed())
+            .collect();
+        let (Some(&first), Some(&last)) = (numbers.first(), numbers.last()) else {
+            bail!(
+                "none of its columns holds vectors: they are {}; name one with --vector-column",
+                self.names(0..self.candidates.len())
+            )
+        };
+        let all_alike = rest.iter().all(|&place| column(place).shape == column(first).shape);
+        let fits_index = options.target.as_ref().is_some_and(|target| target.dim == numbers.len());
+        ensure!(
+            fits_index || all_alike,
+            "cannot tell which of the columns {} make up the vectors; name them, as in --vector-column '{}..{}'",
+            self.names(numbers.iter().copied()),
+            column(first).name,
+            column(last).name
+        );
+        Ok(numbers)
+    }
+
+    /// The columns that are numbered as `d0, d1, d2`, in the order of those numbers, if there is one such series.
+    ///
+    /// A bad cell can make a column look like text, so one column of numbers in the series is enough.
+    fn only_series(&self, places: &[usize]) -> Option<Vec<usize>> {
+        let mut by_stem: HashMap<String, Vec<(u32, usize)>> = HashMap::new();
+        for &place in places.iter().filter(|&&place| !self.candidates[place].is_unnamed()) {
+            let name = self.candidates[place].name.trim_end_matches([']', ')']);
+            let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
+            if let Ok(number) = name[stem.len()..].parse() {
+                by_stem.entry(stem.to_lowercase()).or_default().push((number, place));
+            }
+        }
+        let mut series = by_stem.into_values().filter(|members| {
+            members.len() > 1 && members.iter().any(|&(_, place)| self.candidates[place].is_number())
+        });
+        let mut members = series.next().filter(|_| series.next().is_none())?;
+        members.sort_unstable();
+        Some(members.into_iter().map(|(_, place)| place).collect())
+    }
+
+    fn pick_fields(&self, options: &Options) -> Result<Vec<usize>> {
+        let mut fields = self.places(|_| true);
+        if let Some(names) = &options.columns {
+            let is_named = |place: usize, name: &String| {
+                same_name(&self.candidates[place].name, name) || *name == format!("@{place}")
+            };
+            fields.retain(|&place| names.iter().any(|name| is_named(place, name)));
+        }
+        let mut seen = HashMap::new();
+        for &place in &fields {
+            let column = &self.candidates[place];
+            let name = quoted(&column.name);
+            ensure!(
+                !column.is_unnamed(),
+                "column {place} has no name, as the index of a data frame has none; \
+                 give --id-column @{place} to take it for the ids, or --skip-columns @{place} to leave it out"
+            );
+            let unfit = match &column.shape {
+                Shape::Numbers => Some("lists of numbers"),
+                Shape::Other(what) => Some(what.as_str()),
+                Shape::Field(_) | Shape::Empty => None,
+            };
+            if let Some(what) = unfit.filter(|_| options.settled_type(&column.name).is_none()) {
+                bail!(
+                    "column {name} holds {what}, which a field cannot; \
+                     leave it out with --skip-columns {name}, or name the fields with --columns"
+                );
+            }
+            if let Some(earlier) = seen.insert(column.name.to_lowercase(), place) {
+                bail!(
+                    "columns {earlier} and {place} are both named {name}; leave one out with --skip-columns @{place}"
+                );
+            }
+        }
+        ensure!(
+            fields.len() <= MAX_FIELDS,
+            "it has {} other columns, but an index has at most {MAX_FIELDS} fields; name some with --columns",
+            fields.len()
+        );
+        Ok(fields)
+    }
+}
