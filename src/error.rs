@@ -24,12 +24,19 @@ pub enum Error {
     WrongDimension { expected: usize, found: usize },
     #[error("id {id:#} does not fit the index, whose ids are of the kind {expected}")]
     WrongIdKind { id: Id, expected: IdKind },
-    #[error("id {id} is given twice, for rows {first_row} and {second_row}")]
-    RepeatedId { id: u64, first_row: u64, second_row: u64 },
-    #[error("id {id}, given for row {row}, is already in the index")]
-    IdExists { id: u64, row: u64 },
-    #[error("id {id} is in both {} and {}", first.display(), second.display())]
-    IdClash { id: u64, first: PathBuf, second: PathBuf },
+    #[error("id {id:#} is given twice, for rows {first_row} and {second_row}")]
+    RepeatedId { id: Id, first_row: u64, second_row: u64 },
+    #[error("id {id:#}, given for row {row}, is already in the index")]
+    IdExists { id: Id, row: u64 },
+    #[error("id {id:#} is in both {} and {}", first.display(), second.display())]
+    IdClash { id: Id, first: PathBuf, second: PathBuf },
+    #[error("row {row} has a bad id: {problem}")]
+    BadId { row: u64, problem: String },
+    #[error("row {row} has a bad value for the field {field:?}: {problem}")]
+    BadField { row: u64, field: String, problem: String },
+    /// If the filter has a text, `bytes` is the place in it, and `excerpt` shows that on two further lines.
+    #[error("bad filter: {problem}{excerpt}")]
+    Filter { problem: String, bytes: Option<std::ops::Range<usize>>, excerpt: String },
     #[error("{} already exists", path.display())]
     Exists { path: PathBuf },
     #[error("a memory budget of {given_bytes} bytes is too small for this work; {} MiB would do", needed_bytes.div_ceil(1 << 20))]
@@ -56,7 +63,7 @@ pub enum Error {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// The caller's vectors, ids or options are wrong.
+    /// The caller's vectors, ids, fields, filters or options are wrong.
     Input,
     /// The operating system reported a failure.
     Io,
@@ -82,6 +89,9 @@ impl Error {
             | Error::WrongIdKind { .. }
             | Error::RepeatedId { .. }
             | Error::IdExists { .. }
+            | Error::BadId { .. }
+            | Error::BadField { .. }
+            | Error::Filter { .. }
             | Error::IdClash { .. }
             | Error::Inexact { .. }
             | Error::Exists { .. }

@@ -42,6 +42,8 @@ mod kernels;
 
 mod format;
 
+mod filter;
+
 mod storage;
 
 mod codes;
@@ -61,11 +63,12 @@ pub use fields::{
     Batch, Column, Field, FieldType, Fields, MAX_FIELDS, MAX_LIST_ITEMS, MAX_NAME_BYTES, MAX_TEXT_BYTES,
     Timestamp, Value,
 };
+pub use filter::{FieldName, Filter, MAX_FILTER_BYTES, MAX_FILTER_DEPTH, field};
 pub use half::{bf16, f16};
 pub use id::{AsId, Id, IdKind, IdRef, MAX_ID_BYTES};
 pub use index::{
-    Answers, Build, Builder, Committed, FsckReport, Index, IndexInfo, Info, Problem, Row, Salvaged, Search,
-    SectionInfo, SegmentInfo, Transaction, Writer, fsck,
+    Answers, Build, Builder, Committed, FsckReport, Index, IndexInfo, Info, Problem, Restriction, Row,
+    Salvaged, Search, SectionInfo, SegmentInfo, Selection, Transaction, Tuned, Writer, fsck,
 };
 pub use job::Progress;
 pub use kernels::{kernel_level, kernel_levels};

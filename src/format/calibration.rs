@@ -1,10 +1,10 @@
-//! The calibration section: the recall that each effort was measured to give.
+//! Calibrations: the recall that each effort was measured to give.
 
 use super::Section;
 use crate::error::Result;
-use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes, KnownLayout};
 
-#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[derive(Clone, Copy, Debug, PartialEq, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
 pub(crate) struct CalibrationPoint {
     pub k: u32,
@@ -15,7 +15,7 @@ pub(crate) struct CalibrationPoint {
 
 /// Points in order of `k`, and then of effort.
 #[derive(Clone, Copy)]
-pub(crate) struct Calibration<'a>(&'a [CalibrationPoint]);
+pub(crate) struct Calibration<'a>(pub &'a [CalibrationPoint]);
 
 impl<'a> Calibration<'a> {
     /// Reads `bytes`, the content of `section`.
@@ -26,5 +26,35 @@ impl<'a> Calibration<'a> {
     /// The points of each `k`.
     pub fn curves(self) -> impl Iterator<Item = &'a [CalibrationPoint]> {
         self.0.chunk_by(|a, b| a.k == b.k)
+    }
+}
+
+const MAX_TUNING_POINTS: usize = 1024;
+
+/// One segment's calibration by the user's queries, beside its own. Their ratio holds for other segments too,
+/// so it outlasts merges and growth.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Tuning {
+    pub by_queries: Vec<CalibrationPoint>,
+    pub by_rows: Vec<CalibrationPoint>,
+}
+
+impl Tuning {
+    pub(super) fn encode(&self) -> Vec<u8> {
+        [(self.by_queries.len() as u32).as_bytes(), self.by_queries.as_bytes(), self.by_rows.as_bytes()]
+            .concat()
+    }
+
+    pub(super) fn parse(bytes: &[u8]) -> Option<Tuning> {
+        let (count, bytes) = u32::read_from_prefix(bytes).ok()?;
+        let mut points = vec![CalibrationPoint::new_zeroed(); bytes.len() / size_of::<CalibrationPoint>()];
+        (size_of_val(&points[..]) == bytes.len()).then(|| points.as_mut_bytes().copy_from_slice(bytes))?;
+        let (by_queries, by_rows) = points.split_at_checked(count as usize)?;
+        Tuning { by_queries: by_queries.to_vec(), by_rows: by_rows.to_vec() }.within_limit()
+    }
+
+    /// None if a manifest cannot hold so many points.
+    pub fn within_limit(self) -> Option<Tuning> {
+        (self.by_queries.len() + self.by_rows.len() <= MAX_TUNING_POINTS).then_some(self)
     }
 }

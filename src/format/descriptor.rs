@@ -16,8 +16,10 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 const MAGIC: [u8; 8] = *b"ANNSEGMT";
 const OUTLINE_MAGIC: [u8; 8] = *b"ANNOUTLN";
-const ROW_KINDS: [SectionKind; 3] = [SectionKind::Vectors, SectionKind::Ids, SectionKind::IdOrder];
-const OUTLINE_BYTES: usize = size_of::<Head>() + ROW_KINDS.len() * size_of::<Entry>() + 4;
+/// The sections that hold rows, in their order. A segment may lack the fields and the id text.
+const ROW_KINDS: [SectionKind; 5] =
+    [SectionKind::Vectors, SectionKind::Fields, SectionKind::Ids, SectionKind::IdText, SectionKind::IdOrder];
+const LEAST_OUTLINE_BYTES: usize = encoded_bytes(3);
 /// A reader that does not know a section with this flag must refuse the file.
 const REQUIRED: u16 = 1;
 
@@ -56,7 +58,11 @@ struct Entry {
     bytes: U64,
 }
 
-const _: () = assert!(size_of::<Head>() == 44 && size_of::<Entry>() == 24);
+const _: () = assert!(size_of::<Head>() == 52 && size_of::<Entry>() == 24);
+
+const fn encoded_bytes(sections: usize) -> usize {
+    size_of::<Head>() + sections * size_of::<Entry>() + 4
+}
 
 impl Descriptor {
     /// The descriptor's bytes and their checksum, for a segment whose body is `body`.
@@ -79,14 +85,27 @@ impl Descriptor {
     }
 
     /// Lists the row sections where they will lie in a segment that starts at `start`.
-    pub fn with_rows_placed(&self, start: usize) -> Descriptor {
-        let (row_bytes, mut free) = (self.encoding.row_bytes(self.schema.dim), start + OUTLINE_BYTES);
-        let place = |(kind, entry_bytes): (SectionKind, usize)| {
-            let section = Section::placed(kind, free, self.rows * entry_bytes, row_bytes, self.salt);
+    pub fn with_rows_placed(
+        &self,
+        start: usize,
+        field_bytes: Option<usize>,
+        id_text_bytes: Option<usize>,
+    ) -> Descriptor {
+        let row_bytes = self.encoding.row_bytes(self.schema.dim);
+        let sizes = [
+            Some(self.rows * row_bytes),
+            field_bytes,
+            Some(self.rows * 8),
+            id_text_bytes,
+            Some(self.rows * 4),
+        ];
+        let mut free = start + encoded_bytes(sizes.iter().flatten().count());
+        let place = |(kind, bytes): (SectionKind, Option<usize>)| {
+            let section = Section::placed(kind, free, bytes?, row_bytes, self.salt);
             free = section.extent().end;
-            section
+            Some(section)
         };
-        Descriptor { sections: ROW_KINDS.into_iter().zip([row_bytes, 8, 4]).map(place).collect(), ..*self }
+        Descriptor { sections: ROW_KINDS.into_iter().zip(sizes).filter_map(place).collect(), ..*self }
     }
 
     fn encode_as(&self, magic: [u8; 8], body: Range<usize>) -> (Vec<u8>, u32) {
@@ -134,9 +153,10 @@ impl Descriptor {
     /// Reads the outline at `start`, if it is intact and the file holds all that it lists. Also returns what a
     /// manifest would say of that much of the segment, but for its ids and deletes.
     pub fn outline_at(file: &[u8], start: usize) -> Option<(SegmentEntry, Descriptor)> {
-        let bytes = unsealed(file.get(start..)?.get(..OUTLINE_BYTES)?)?;
-        let body =
-            range_within(&(start..file.len()), 0, Head::ref_from_prefix(bytes).ok()?.0.body_bytes.get())?;
+        let head =
+            Head::ref_from_prefix(file.get(start..)?).ok().filter(|(head, _)| head.magic == OUTLINE_MAGIC)?.0;
+        let bytes = unsealed(file[start..].get(..encoded_bytes(head.sections.get().into()))?)?;
+        let body = range_within(&(start..file.len()), 0, head.body_bytes.get())?;
         let damaged = |problem| Error::damaged("segment outline", start, problem);
         let descriptor = Descriptor::parse_unsealed(bytes, OUTLINE_MAGIC, &body, damaged).ok()?;
         Some((SegmentEntry::unlisted(body, 0, 0, descriptor.rows)?, descriptor))
@@ -152,11 +172,11 @@ impl Descriptor {
         let entries = <[Entry]>::ref_from_bytes_with_elems(rest, head.sections.get().into())
             .map_err(|_| damaged("its length does not match its count of sections"))?;
         let (rows, schema) = (head.rows.get() as usize, head.schema.parse(&damaged)?);
-        if head.magic != magic || head.body_bytes.get() != body.len() as u64 {
+        if head.magic != magic || head.body_bytes.get() != body.len() as u64 || schema.ids.is_none() {
             return Err(damaged("it does not match the manifest"));
         }
         let mut sections: Vec<Section> = Vec::with_capacity(SectionKind::ALL.len());
-        let mut free_from = body.start + OUTLINE_BYTES;
+        let mut free_from = body.start + LEAST_OUTLINE_BYTES;
         for entry in entries {
             let Some(kind) = entry.known_kind() else {
                 if entry.flags.get() & REQUIRED == 0 {
@@ -194,7 +214,7 @@ impl Descriptor {
     /// ids and deletes. Only [`Descriptor::parse`] proves it.
     pub fn claim_at(file: &[u8], offset: usize) -> Option<(SegmentEntry, Schema)> {
         let head = Head::ref_from_prefix(&file[offset..]).ok().filter(|(head, _)| head.magic == MAGIC)?.0;
-        let descriptor_bytes = size_of::<Head>() + size_of::<Entry>() * usize::from(head.sections.get()) + 4;
+        let descriptor_bytes = encoded_bytes(head.sections.get().into());
         let start = offset.checked_sub(head.body_bytes.get().try_into().ok()?)?;
         let (range, rows) = (start..offset + descriptor_bytes, head.rows.get() as usize);
         let checksum = seal_of(file.get(..range.end)?);

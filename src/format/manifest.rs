@@ -1,13 +1,16 @@
-//! The manifest: the schema, the segments and their deleted rows at one commit.
+//! The manifest: the schema, the fields, the segments and their deleted rows at one commit.
 //!
 //! It ends its commit, on a block's end, and can be read backwards from there. It also says where its
 //! commit starts, which is where the manifest before it ends.
 
+use super::columns::{encode_field_list, parse_field_list};
 use super::schema::StoredSchema;
-use super::{BLOCK_BYTES, Commit, PREAMBLE_BYTES, Schema, Section, SectionKind};
+use super::{BLOCK_BYTES, Commit, PREAMBLE_BYTES, Schema, Section, SectionKind, Tuning};
 use super::{range_within, seal_of, sealed, unsealed};
 use crate::error::{Error, Result};
+use crate::fields::Field;
 use std::ops::{Range, RangeInclusive};
+use std::sync::Arc;
 use zerocopy::little_endian::{U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
@@ -22,6 +25,7 @@ pub(crate) struct SegmentEntry {
     pub range: Range<usize>,
     pub descriptor_bytes: usize,
     pub descriptor_checksum: u32,
+    /// The [ordinals](crate::IdRef::ordinal) of its lowest and its highest id.
     pub ids: RangeInclusive<u64>,
     /// With the deleted ones.
     pub rows: usize,
@@ -42,8 +46,11 @@ pub(crate) struct Manifest {
     /// Where the bytes that this commit appended start.
     pub commit_start: usize,
     pub schema: Schema,
+    /// The highest ordinal of any id that the file has had.
     pub highest_id: Option<u64>,
     pub segments: Vec<SegmentEntry>,
+    pub fields: Arc<[Field]>,
+    pub tuning: Option<Tuning>,
     pub metadata: Vec<u8>,
 }
 
@@ -59,6 +66,8 @@ struct Head {
     highest_id: U64,
     has_highest_id: U32,
     segments: U32,
+    field_bytes: U32,
+    tuning_bytes: U32,
 }
 
 #[derive(FromBytes, IntoBytes, Immutable, KnownLayout)]
@@ -88,7 +97,7 @@ struct SectionEntry {
 /// The manifest's size and its checksum.
 const TRAILER_BYTES: usize = 8;
 
-const _: () = assert!(size_of::<Head>() == 64 && size_of::<Entry>() == 80);
+const _: () = assert!(size_of::<Head>() == 80 && size_of::<Entry>() == 80);
 
 impl Deletes {
     /// Whether `bitmap` has the bit of `row` set. It may end before that row.
@@ -143,7 +152,16 @@ impl SegmentEntry {
 
 impl Manifest {
     pub fn bytes(&self) -> usize {
-        size_of::<Head>() + self.segments.len() * size_of::<Entry>() + self.metadata.len() + TRAILER_BYTES
+        let parts: usize = self.fields_and_tuning().iter().map(Vec::len).sum();
+        size_of::<Head>()
+            + self.segments.len() * size_of::<Entry>()
+            + parts
+            + self.metadata.len()
+            + TRAILER_BYTES
+    }
+
+    fn fields_and_tuning(&self) -> [Vec<u8>; 2] {
+        [encode_field_list(&self.fields), self.tuning.as_ref().map_or_else(Vec::new, Tuning::encode)]
     }
 
     /// Whether this is the commit with which its file was published.
@@ -153,6 +171,7 @@ impl Manifest {
 
     /// The manifest's bytes, for a commit that ends at `commit_end`.
     pub fn encode(&self, commit_end: usize) -> Vec<u8> {
+        let [fields, tuning] = self.fields_and_tuning();
         let head = Head {
             magic: MAGIC,
             sequence: self.sequence.into(),
@@ -162,10 +181,12 @@ impl Manifest {
             highest_id: self.highest_id.unwrap_or(0).into(),
             has_highest_id: u32::from(self.highest_id.is_some()).into(),
             segments: (self.segments.len() as u32).into(),
+            field_bytes: (fields.len() as u32).into(),
+            tuning_bytes: (tuning.len() as u32).into(),
         };
         let entries: Vec<Entry> = self.segments.iter().map(Entry::of).collect();
         let own_bytes = (self.bytes() as u32).to_le_bytes();
-        sealed([head.as_bytes(), entries.as_bytes(), &self.metadata, &own_bytes].concat())
+        sealed([head.as_bytes(), entries.as_bytes(), &fields, &tuning, &self.metadata, &own_bytes].concat())
     }
 
     /// Reads the manifest that `commit` names. `file` ends where that manifest ends.
@@ -205,10 +226,18 @@ impl Manifest {
         {
             return Err(damaged("it does not belong where it lies"));
         }
-        let (entries, metadata) = <[Entry]>::ref_from_prefix_with_elems(rest, head.segments.get() as usize)
-            .ok()
+        let misfit = || damaged("its length does not match its parts");
+        let (entries, rest) = <[Entry]>::ref_from_prefix_with_elems(rest, head.segments.get() as usize)
+            .map_err(|_| misfit())?;
+        let (fields, rest) = rest.split_at_checked(head.field_bytes.get() as usize).ok_or_else(misfit)?;
+        let (tuning, metadata) = rest
+            .split_at_checked(head.tuning_bytes.get() as usize)
             .filter(|(_, metadata)| metadata.len() <= MAX_METADATA_BYTES)
-            .ok_or_else(|| damaged("its length does not match its count of segments"))?;
+            .ok_or_else(misfit)?;
+        let schema = head.schema.parse(damaged)?;
+        if schema.ids.is_none() && !entries.is_empty() {
+            return Err(damaged("it has segments, but no kind of ids"));
+        }
         let mut segments: Vec<SegmentEntry> = Vec::with_capacity(entries.len());
         for entry in entries {
             let free_from = segments.last().map_or(PREAMBLE_BYTES, |before| before.range.end);
@@ -217,7 +246,9 @@ impl Manifest {
         Ok(Manifest {
             sequence: head.sequence.get(),
             commit_start,
-            schema: head.schema.parse(damaged)?,
+            schema,
+            fields: parse_field_list(fields, damaged)?.into(),
+            tuning: (!tuning.is_empty()).then(|| Tuning::parse(tuning).ok_or_else(misfit)).transpose()?,
             highest_id: (head.has_highest_id != 0).then_some(head.highest_id.get()),
             segments,
             metadata: metadata.to_vec(),

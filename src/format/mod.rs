@@ -3,16 +3,20 @@
 //! Every offset and count from a file is untrusted until a parser here has bounded it.
 
 mod calibration;
+mod columns;
 mod descriptor;
 mod header;
+mod keys;
 mod manifest;
 mod model;
 mod schema;
 mod section;
 
-pub(crate) use calibration::{Calibration, CalibrationPoint};
+pub(crate) use calibration::{Calibration, CalibrationPoint, Tuning};
+pub(crate) use columns::{ColumnLayout, ColumnSize, Directory};
 pub(crate) use descriptor::Descriptor;
 pub(crate) use header::{Commit, FORMAT_VERSION, PREAMBLE_BYTES, Preamble, SLOT_OFFSETS};
+pub(crate) use keys::{for_each_key, key_bytes, value_of_key};
 pub(crate) use manifest::{Deletes, MAX_METADATA_BYTES, Manifest, SegmentEntry};
 pub(crate) use model::{Model, ModelHead};
 pub(crate) use schema::Schema;

@@ -2,12 +2,14 @@
 
 use super::{ENCODINGS, number_of, value_of};
 use crate::error::{Error, Result};
+use crate::id::IdKind;
 use crate::kernels::{Encoding, MAX_LINES};
 use crate::metric::Metric;
 use crate::vectors::{Element, check_dim};
 use zerocopy::little_endian::{U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
+const ID_KINDS: [IdKind; 2] = [IdKind::Number, IdKind::Text];
 const METRICS: [Metric; 3] = [Metric::L2, Metric::Cosine, Metric::InnerProduct];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,6 +23,8 @@ pub(crate) struct Schema {
     /// The code length that was asked for, if any.
     pub code_lines: Option<usize>,
     pub seed: u64,
+    /// None until the file has had a row.
+    pub ids: Option<IdKind>,
 }
 
 #[derive(FromBytes, IntoBytes, Immutable, KnownLayout)]
@@ -32,9 +36,11 @@ pub(super) struct StoredSchema {
     lossy: u8,
     code_lines: u8,
     seed: U64,
+    ids: u8,
+    reserved: [u8; 7],
 }
 
-const _: () = assert!(size_of::<StoredSchema>() == 16);
+const _: () = assert!(size_of::<StoredSchema>() == 24);
 
 impl Schema {
     pub(super) fn stored(&self) -> StoredSchema {
@@ -45,6 +51,8 @@ impl Schema {
             lossy: self.lossy.map_or(0, |encoding| number_of(&ENCODINGS, encoding)),
             code_lines: self.code_lines.unwrap_or(0) as u8,
             seed: self.seed.into(),
+            ids: self.ids.map_or(0, |kind| number_of(&ID_KINDS, kind)),
+            reserved: [0; 7],
         }
     }
 
@@ -68,6 +76,8 @@ impl Schema {
             Some(("element type", both(|schema| schema.element.to_string())))
         } else if self.lossy != other.lossy {
             Some(("storage", both(|schema| schema.lossy.map_or("exact", Encoding::name).to_owned())))
+        } else if let Some((ours, theirs)) = self.ids.zip(other.ids).filter(|(ours, theirs)| ours != theirs) {
+            Some(("kind of ids", [ours, theirs].map(|kind| kind.to_string())))
         } else {
             None
         }
@@ -86,6 +96,8 @@ impl StoredSchema {
             return Err(damaged("impossible lossy encoding"));
         } else if usize::from(self.code_lines) > MAX_LINES {
             return Err(damaged("impossible code length"));
+        } else if let Some(&byte) = self.reserved.iter().find(|&&byte| byte != 0) {
+            return Err(Error::too_new("schema option", byte));
         }
         Ok(Schema {
             dim,
@@ -94,6 +106,7 @@ impl StoredSchema {
             lossy,
             code_lines: (self.code_lines != 0).then_some(self.code_lines.into()),
             seed: self.seed.get(),
+            ids: (self.ids != 0).then(|| value_of(&ID_KINDS, self.ids, "id kind")).transpose()?,
         })
     }
 }

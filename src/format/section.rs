@@ -44,6 +44,8 @@ section_kinds! {
     Calibration = 12, "calibration";
     DeletedBitmap = 13, "deleted bitmap";
     DeletedList = 14, "deleted list";
+    IdText = 15, "id text";
+    Fields = 16, "fields";
 }
 
 impl SectionKind {

@@ -4,7 +4,8 @@ use super::Index;
 use super::draft::Draft;
 use super::intake::{Ids, Intake};
 use crate::error::{Error, Result};
-use crate::vectors::Vectors;
+use crate::fields::Batch;
+use crate::id::AsId;
 
 /// A build that is taking vectors. Dropping it publishes nothing and leaves nothing behind.
 ///
@@ -21,22 +22,22 @@ impl Build {
         Build { intake: Intake::new(draft), ids_are_given: None }
     }
 
-    /// Adds vectors whose ids are their row numbers, counted over all batches.
-    pub fn add(&mut self, vectors: Vectors) -> Result<()> {
-        self.add_batch(vectors, Ids::Next)
+    /// Adds rows whose ids are their row numbers, counted over all batches.
+    pub fn add<'a>(&mut self, batch: impl Into<Batch<'a>>) -> Result<()> {
+        self.add_batch(batch.into(), Ids::Next)
     }
 
-    /// Adds vectors with one id each.
-    pub fn add_with_ids(&mut self, vectors: Vectors, ids: &[u64]) -> Result<()> {
-        self.add_batch(vectors, Ids::New(ids))
+    /// Adds rows with one id each: numbers or text, as in the first batch.
+    pub fn add_with_ids<'a>(&mut self, batch: impl Into<Batch<'a>>, ids: &[impl AsId]) -> Result<()> {
+        self.add_batch(batch.into(), Ids::New(&ids))
     }
 
-    fn add_batch(&mut self, vectors: Vectors, ids: Ids) -> Result<()> {
+    fn add_batch(&mut self, batch: Batch, ids: Ids) -> Result<()> {
         let are_given = matches!(ids, Ids::New(_));
         if self.ids_are_given == Some(!are_given) {
             return Err(Error::invalid("either all batches of a build have ids, or none"));
         }
-        self.intake.add(vectors, ids)?;
+        self.intake.add(batch, ids)?;
         self.ids_are_given = Some(are_given);
         Ok(())
     }

@@ -4,12 +4,13 @@ use super::draft::Draft;
 use super::settings::{Settings, settings_methods};
 use super::{Build, Index};
 use crate::error::{Error, Result};
+use crate::fields::Batch;
 use crate::format::Schema;
 use crate::kernels::{Line, MAX_LINES};
 use crate::metric::Metric;
 use crate::segment::Store;
 use crate::storage::NewFile;
-use crate::vectors::{Element, Vectors, check_dim};
+use crate::vectors::{Element, check_dim};
 use std::path::{Path, PathBuf};
 
 /// Makes an index file.
@@ -54,6 +55,7 @@ impl Builder {
                 lossy: None,
                 code_lines: None,
                 seed: 0,
+                ids: None,
             },
             code_bytes: None,
             expected_rows: u64::MAX,
@@ -107,10 +109,11 @@ impl Builder {
         self.expected_rows(0).start()?.finish()
     }
 
-    /// Builds from `vectors`, whose ids are their row numbers.
-    pub fn build(self, vectors: Vectors) -> Result<Index> {
+    /// Builds from one batch, whose ids are its row numbers.
+    pub fn build<'a>(self, batch: impl Into<Batch<'a>>) -> Result<Index> {
+        let batch @ Batch { vectors, .. } = batch.into();
         let mut build = self.element(vectors.element()).expected_rows(vectors.rows() as u64).start()?;
-        build.add(vectors)?;
+        build.add(batch)?;
         build.finish()
     }
 

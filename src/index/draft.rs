@@ -3,16 +3,23 @@
 //! Rows wait in scratch space until they fill a segment or the commit is made. Full segments go to the
 //! output at once, where no reader can see them yet.
 
+use super::admission::{Existing, admit_columns, converted};
 use super::pending::PendingIds;
 use super::settings::Settings;
 use super::workshop::Workshop;
 use super::{Index, Member, Snapshot};
 use crate::error::{Error, Result};
-use crate::format::{FORMAT_VERSION, Manifest, Schema, SegmentEntry};
+use crate::fields::{Column, Field, FieldType, Value};
+use crate::filter::Condition;
+use crate::format::{FORMAT_VERSION, Manifest, Schema, SegmentEntry, Tuning};
+use crate::id::IdRef;
 use crate::job::Stage;
 use crate::kernels::Encoding;
-use crate::segment::{DeleteMarks, Input, InputIds, Structure, WriteContext, copy_segment, write_segment};
-use crate::storage::{Appender, Destination, NewFile, Output};
+use crate::segment::{
+    DeleteMarks, Input, InputValues, Labels, Structure, WriteContext, copy_segment, select_rows,
+    write_segment,
+};
+use crate::storage::{Appender, Destination, NewFile, Output, Scratch};
 use std::sync::Arc;
 
 /// With more rows waiting than this, a commit is no longer a small one.
@@ -25,6 +32,9 @@ pub(super) struct Draft {
     /// The rows of the next segment.
     input: Input,
     pending: PendingIds,
+    values: InputValues,
+    pub fields: Vec<Field>,
+    pub tuning: Option<Tuning>,
     pub highest_id: Option<u64>,
     pub metadata: Vec<u8>,
     /// That of the commit before, or 0.
@@ -34,6 +44,22 @@ pub(super) struct Draft {
     workshop: Workshop,
     /// It comes last, so that it cuts off a dropped draft's bytes only once they are no longer mapped.
     output: Output,
+}
+
+/// The fields of a row that is being appended.
+pub(super) struct RowFields<'a> {
+    row: usize,
+    fields: &'a [Field],
+    values: &'a mut InputValues,
+    scratch: &'a Scratch,
+}
+
+impl RowFields<'_> {
+    /// Sets the field at `place`, at most once, to a value that it has admitted.
+    pub fn set(&mut self, place: usize, value: &Value) -> Result<()> {
+        let value = converted(value, self.fields[place].field_type).map_err(Error::invalid)?;
+        self.values.set(self.row, place, &value, self.scratch)
+    }
 }
 
 impl Draft {
@@ -49,6 +75,7 @@ impl Draft {
             Draft::new(settings, Output::new(Destination::Existing(file)), base.manifest.schema, most_rows)?;
         (draft.sequence, draft.highest_id) = (base.manifest.sequence, base.manifest.highest_id);
         draft.metadata.clone_from(&base.manifest.metadata);
+        (draft.fields, draft.tuning) = (base.manifest.fields.to_vec(), base.manifest.tuning.clone());
         draft.members.clone_from(&base.members);
         draft.marks.resize_with(base.members.len(), || None);
         draft.structure = Structure::Interim;
@@ -62,7 +89,10 @@ impl Draft {
             members: Vec::new(),
             marks: Vec::new(),
             input: Input::new(*kernels, schema, Encoding::Plain(schema.element), &scratch.folder),
-            pending: PendingIds::new(scratch)?,
+            pending: PendingIds::default(),
+            values: InputValues::default(),
+            fields: Vec::new(),
+            tuning: None,
             highest_id: None,
             metadata: Vec::new(),
             sequence: 0,
@@ -104,14 +134,36 @@ impl Draft {
         self.input.check(encoding, rows, first_row)
     }
 
+    /// Checks a batch's columns, and makes the fields fit them. Returns each column's field. An error changes nothing.
+    pub fn admit_columns(&mut self, columns: &[Column], first_row: u64, rows: usize) -> Result<Vec<usize>> {
+        if columns.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (mut fields, segments) =
+            (self.fields.clone(), self.members.iter().map(|member| &*member.segment).collect());
+        let places = admit_columns(
+            &mut fields,
+            &Existing { segments, pending: &self.values },
+            columns,
+            (first_row, rows),
+        )?;
+        for (place, (old, new)) in self.fields.iter().zip(&fields).enumerate() {
+            if (old.field_type, new.field_type) == (FieldType::Integer, FieldType::Float) {
+                self.values.widen(place);
+            }
+        }
+        self.fields = fields;
+        Ok(places)
+    }
+
     /// Whether a live row has `id`.
-    pub fn contains(&mut self, id: u64) -> Result<bool> {
-        Ok(Some(id) <= self.highest_id
+    pub fn contains(&mut self, id: IdRef) -> Result<bool> {
+        Ok(Some(id.ordinal()) <= self.highest_id
             && (self.pending.find(id, &self.workshop.context.scratch)?.is_some()
                 || self.find_written(id)?.is_some()))
     }
 
-    fn find_written(&self, id: u64) -> Result<Option<(usize, u32)>> {
+    fn find_written(&self, id: IdRef) -> Result<Option<(usize, u32)>> {
         for (place, (member, marks)) in self.members.iter().zip(&self.marks).enumerate() {
             if let Some(row) = member.find(id)?
                 && !marks.as_ref().map_or(Ok(false), |marks| marks.contains(row))?
@@ -123,43 +175,71 @@ impl Draft {
     }
 
     /// Tells whether a live row had `id`.
-    pub fn delete(&mut self, id: u64) -> Result<bool> {
+    pub fn delete(&mut self, id: IdRef) -> Result<bool> {
         let scratch = &self.workshop.context.scratch;
-        if Some(id) > self.highest_id {
+        if Some(id.ordinal()) > self.highest_id {
             return Ok(false);
         } else if let Some(row) = self.pending.find(id, scratch)? {
             return self.pending.drop_row(row, scratch).map(|()| true);
         }
         let Some((place, row)) = self.find_written(id)? else { return Ok(false) };
+        self.mark_deleted(place, row)
+    }
+
+    /// Tells whether this commit had not deleted the row yet.
+    fn mark_deleted(&mut self, place: usize, row: u32) -> Result<bool> {
         let marks = match &mut self.marks[place] {
+            Some(marks) if marks.contains(row)? => return Ok(false),
             Some(marks) => marks,
             none => none.insert(DeleteMarks::new(&self.members[place].entry, &self.members[place].deleted)?),
         };
-        marks.insert(row, scratch).map(|()| true)
+        marks.insert(row, &self.workshop.context.scratch).map(|()| true)
     }
 
-    /// Adds checked rows, one for each of `ids`. Unless they `replace` them, no live rows may have those ids.
-    pub fn append(
+    /// Returns the number of live rows that matched. Waiting rows become a segment first, where they can be selected.
+    pub fn delete_where(&mut self, condition: &Condition) -> Result<u64> {
+        self.flush()?;
+        let mut deleted = 0;
+        for place in 0..self.members.len() {
+            for row in
+                select_rows(&self.members[place].segment, &self.members[place].deleted, condition)?.to_list()
+            {
+                deleted += u64::from(self.mark_deleted(place, row)?);
+            }
+        }
+        Ok(deleted)
+    }
+
+    /// Adds checked rows. `label` sets the fields of each, counted from 0, and gives its id. Unless the rows
+    /// `replace` them, no live rows may have those ids.
+    pub fn append<'a>(
         &mut self,
         encoding: Encoding,
         mut rows: &[u8],
-        mut ids: impl Iterator<Item = u64>,
         replace: bool,
+        mut label: impl FnMut(usize, &mut RowFields) -> Result<IdRef<'a>>,
     ) -> Result<()> {
         let WriteContext { schema, thresholds, .. } = self.workshop.context;
         let (row_bytes, segment_rows) = (encoding.row_bytes(schema.dim), thresholds.segment_rows(schema.dim));
+        let mut done = 0;
         while !rows.is_empty() {
             self.context().watcher.check_cancelled()?;
-            let count = (rows.len() / row_bytes).min(8 * FEW_ROWS).min(segment_rows - self.input.rows());
-            for id in ids.by_ref().take(count) {
+            let first = self.input.rows();
+            let (most, mut count) = ((rows.len() / row_bytes).min(8 * FEW_ROWS).min(segment_rows - first), 0);
+            while count < most && !self.values.is_full() {
+                let (fields, values, scratch) =
+                    (&self.fields, &mut self.values, &self.workshop.context.scratch);
+                let id = label(done, &mut RowFields { row: first + count, fields, values, scratch })?;
                 if replace {
                     self.delete(id)?;
                 }
                 self.pending.push(id, &self.workshop.context.scratch)?;
-                self.highest_id = self.highest_id.max(Some(id));
+                self.highest_id = self.highest_id.max(Some(id.ordinal()));
+                self.workshop.context.schema.ids = Some(id.kind());
+                (done, count) = (done + 1, count + 1);
             }
             self.input.append(encoding, rows.split_off(..count * row_bytes).expect("whole rows"))?;
-            if self.input.rows() == segment_rows {
+            if self.input.rows() == segment_rows || self.values.is_full() {
                 self.flush()?;
             }
         }
@@ -173,14 +253,16 @@ impl Draft {
 
     /// Writes the waiting rows as a segment, if there are any.
     pub fn flush(&mut self) -> Result<()> {
-        let Some(entry) = self.write_segment()? else { return Ok(()) };
-        (self.input, self.pending) = (self.input.fresh(), PendingIds::new(&self.context().scratch)?);
-        self.push_member(&entry, None)
+        let entry = self.write_segment()?;
+        (self.input, self.pending, self.values) =
+            (self.input.fresh(), PendingIds::default(), InputValues::default());
+        entry.map_or(Ok(()), |entry| self.push_member(&entry, None))
     }
 
     fn write_segment(&mut self) -> Result<Option<SegmentEntry>> {
         if self.pending.has_dropped() {
             self.input = self.input.without(|row| self.pending.is_dropped(row))?;
+            self.values.retain(|row| !self.pending.is_dropped(row));
         }
         self.pending.settle();
         let (rows, WriteContext { schema, thresholds, .. }) = (self.input.rows(), &self.workshop.context);
@@ -195,14 +277,8 @@ impl Draft {
     }
 
     fn write_pending(&mut self, structure: Structure) -> Result<SegmentEntry> {
-        let (context, ids) = (&self.workshop.context, self.pending.ids());
-        let mut order = context.scratch.buffer::<u32>(ids.len())?;
-        (0..).zip(order.iter_mut()).for_each(|(row, entry)| *entry = row);
-        order.sort_unstable_by_key(|&row| ids[row as usize]);
-        if order.windows(2).any(|pair| ids[pair[0] as usize] == ids[pair[1] as usize]) {
-            return Err(Error::damaged("ids", 0, "two live rows have one id"));
-        }
-        write_segment(context, &mut self.input, InputIds { ids, order: &order }, structure, &mut self.output)
+        let labels = Labels { ids: &self.pending.ids, fields: &self.fields, values: &self.values };
+        write_segment(&self.workshop.context, &mut self.input, labels, structure, &mut self.output)
     }
 
     fn push_member(&mut self, entry: &SegmentEntry, marks: Option<DeleteMarks>) -> Result<()> {
@@ -271,6 +347,8 @@ impl Draft {
             schema: self.workshop.context.schema,
             highest_id: self.highest_id,
             segments,
+            fields: std::mem::take(&mut self.fields).into(),
+            tuning: self.tuning.take(),
             metadata: std::mem::take(&mut self.metadata),
         })?;
         let (map, place) = (self.output.map()?, self.output.place());

@@ -103,7 +103,11 @@ impl Index {
                 .filter(|section| section.kind == kind)
                 .map(|section| section.range.len() as u64)
                 .sum();
-            SectionInfo { name: kind.name(), bytes, hot: kind != SectionKind::Vectors }
+            SectionInfo {
+                name: kind.name(),
+                bytes,
+                hot: !matches!(kind, SectionKind::Vectors | SectionKind::Fields),
+            }
         };
         let mut sections: Vec<_> = SectionKind::ALL.iter().map(of_kind).collect();
         let checksum_bytes = stored.map(|section| section.checksums().len() as u64).sum();

@@ -2,64 +2,101 @@
 
 use super::draft::Draft;
 use crate::error::{Error, Result};
+use crate::fields::Batch;
+use crate::id::{AsId, IdKind, IdRef, MAX_ID_BYTES};
 use crate::kernels::Encoding;
 use crate::storage::Spool;
-use crate::vectors::Vectors;
+use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 use zerocopy::IntoBytes;
 
-/// Ids are made and read back in runs of this many.
-const ID_RUN: usize = 1 << 16;
+/// Fingerprints are made and read back in runs of this many.
+const RUN: usize = 1 << 16;
+
+/// A slice of any type of ids.
+pub(super) trait IdList: Sync {
+    fn len(&self) -> usize;
+    fn get(&self, row: usize) -> IdRef<'_>;
+}
+
+impl<T: AsId> IdList for &[T] {
+    fn len(&self) -> usize {
+        <[T]>::len(self)
+    }
+
+    fn get(&self, row: usize) -> IdRef<'_> {
+        self[row].as_id()
+    }
+}
+
+impl IdList for Range<u64> {
+    fn len(&self) -> usize {
+        (self.end - self.start) as usize
+    }
+
+    fn get(&self, row: usize) -> IdRef<'_> {
+        IdRef::Number(self.start + row as u64)
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(super) enum Ids<'a> {
     /// From the one after the highest ever used.
     Next,
     /// No row may have one of these yet.
-    New(&'a [u64]),
+    New(&'a dyn IdList),
     /// These take the place of rows that have them.
-    Replacing(&'a [u64]),
+    Replacing(&'a dyn IdList),
 }
 
 pub(super) struct Intake {
     draft: Draft,
-    /// The ids of all rows that were taken, so that an error can say where a repeated one came first.
-    taken: Spool,
+    taken: Taken,
     has_failed: bool,
+}
+
+/// A fingerprint of the id of each row that was taken, so that an error can say where a repeated one came first.
+struct Taken {
+    fingerprints: Spool,
+    hasher: RandomState,
 }
 
 impl Intake {
     pub fn new(draft: Draft) -> Intake {
-        Intake { taken: Spool::new(&draft.context().scratch.folder, 8), draft, has_failed: false }
+        let taken = Taken {
+            fingerprints: Spool::new(&draft.context().scratch.folder, 8),
+            hasher: RandomState::new(),
+        };
+        Intake { taken, draft, has_failed: false }
     }
 
-    /// Returns the ids that the rows would have got, had none been given.
-    pub fn add(&mut self, vectors: Vectors, ids: Ids) -> Result<Range<u64>> {
+    /// Returns the ids that the rows got, if none were given.
+    pub fn add(&mut self, Batch { vectors, columns }: Batch, ids: Ids) -> Result<Range<u64>> {
         self.check_usable()?;
         let Intake { draft, taken, has_failed } = self;
         draft.run(vectors.rows(), |draft| {
-            let (encoding, next) = (Encoding::Plain(vectors.element()), check(draft, taken, vectors, ids)?);
+            let (encoding, first_row) = (Encoding::Plain(vectors.element()), taken.rows());
+            vectors.check_dim(draft.context().schema.dim)?;
+            draft.check_rows(encoding, vectors.bytes, first_row)?;
+            let next = check_ids(draft, taken, vectors.rows(), ids)?;
+            let places = draft.admit_columns(columns, first_row, vectors.rows())?;
             *has_failed = true;
-            match ids {
-                Ids::Next => {
-                    for first in next.clone().step_by(ID_RUN) {
-                        taken.append((first..next.end).take(ID_RUN).collect::<Vec<_>>().as_bytes())?;
-                    }
-                    draft.append(encoding, vectors.bytes, next.clone(), false)?;
-                }
-                Ids::New(given) | Ids::Replacing(given) => {
-                    taken.append(given.as_bytes())?;
-                    draft.append(
-                        encoding,
-                        vectors.bytes,
-                        given.iter().copied(),
-                        matches!(ids, Ids::Replacing(_)),
-                    )?;
-                }
-            }
+            let given = if let Ids::New(given) | Ids::Replacing(given) = ids { given } else { &next };
+            taken.append(given)?;
+            draft.append(encoding, vectors.bytes, matches!(ids, Ids::Replacing(_)), |row, fields| {
+                columns
+                    .iter()
+                    .zip(&places)
+                    .try_for_each(|(column, &place)| fields.set(place, &column.values[row]))?;
+                Ok(given.get(row))
+            })?;
             *has_failed = false;
             Ok(next)
         })
+    }
+
+    pub fn draft(&self) -> &Draft {
+        &self.draft
     }
 
     /// Runs work on `rows` rows, after whose failure the draft can only be dropped.
@@ -87,60 +124,86 @@ impl Intake {
     }
 }
 
-fn check(draft: &mut Draft, taken: &Spool, vectors: Vectors, ids: Ids) -> Result<Range<u64>> {
-    let (rows, first_row) = (vectors.rows(), taken.rows() as u64);
-    vectors.check_dim(draft.context().schema.dim)?;
-    draft.check_rows(Encoding::Plain(vectors.element()), vectors.bytes, first_row)?;
-    match ids {
-        Ids::Next => {
-            let first = draft.highest_id.map_or(Some(0), |highest| highest.checked_add(1));
-            let next = first.and_then(|first| Some(first..first.checked_add(rows as u64)?));
-            next.ok_or_else(|| {
-                Error::invalid("too few ids are left above the highest one used; give the ids")
-            })
+fn check_ids(draft: &mut Draft, taken: &Taken, rows: usize, ids: Ids) -> Result<Range<u64>> {
+    let kind = draft.context().schema.ids;
+    let (Ids::New(given) | Ids::Replacing(given)) = ids else {
+        if kind == Some(IdKind::Text) {
+            return Err(Error::invalid("the index has text ids, so new rows need theirs"));
         }
-        Ids::New(ids) | Ids::Replacing(ids) if ids.len() != rows => {
-            Err(Error::invalid(format!("there are {} ids for {rows} vectors", ids.len())))
-        }
-        Ids::New(ids) => check_new(draft, taken, ids).map(|()| 0..0),
-        Ids::Replacing(_) => Ok(0..0),
+        let first = draft.highest_id.map_or(Some(0), |highest| highest.checked_add(1));
+        let next = first.and_then(|first| Some(first..first.checked_add(rows as u64)?));
+        return next
+            .ok_or_else(|| Error::invalid("too few ids are left above the highest one used; give the ids"));
+    };
+    if given.len() != rows {
+        return Err(Error::invalid(format!("there are {} ids for {rows} vectors", given.len())));
     }
+    for (row, id) in (taken.rows()..).zip((0..rows).map(|row| given.get(row))) {
+        id.check_kind(kind.or(Some(given.get(0).kind())))?;
+        if let Some(bytes) = id.text().map(str::len).filter(|bytes| !(1..=MAX_ID_BYTES).contains(bytes)) {
+            let problem = format!("it has {bytes} bytes, and must have from 1 to {MAX_ID_BYTES}");
+            return Err(Error::BadId { row, problem });
+        }
+    }
+    if let Ids::New(_) = ids {
+        check_new(draft, taken, given)?;
+    }
+    Ok(0..0)
 }
 
-fn check_new(draft: &mut Draft, taken: &Spool, ids: &[u64]) -> Result<()> {
-    let first_row = taken.rows() as u64;
-    if !ids.is_sorted_by(|a, b| a < b) {
-        let mut sorted = draft.context().scratch.buffer::<u64>(ids.len())?;
-        sorted.copy_from_slice(ids);
-        sorted.sort_unstable();
-        if let Some(&[id, _]) = sorted.windows(2).find(|pair| pair[0] == pair[1]) {
-            let rows: Vec<u64> = (first_row..)
-                .zip(ids)
-                .filter(|(_, other)| **other == id)
-                .map(|(row, _)| row)
-                .take(2)
-                .collect();
-            return Err(Error::RepeatedId { id, first_row: rows[0], second_row: rows[1] });
+fn check_new(draft: &mut Draft, taken: &Taken, ids: &dyn IdList) -> Result<()> {
+    let first_row = taken.rows();
+    if !(1..ids.len()).all(|row| ids.get(row - 1) < ids.get(row)) {
+        let mut sorted = draft.context().scratch.buffer::<[u64; 2]>(ids.len())?;
+        (0..)
+            .zip(sorted.iter_mut())
+            .for_each(|(row, entry)| *entry = [taken.fingerprint(ids.get(row)), row as u64]);
+        let id_of = |entry: &[u64; 2]| ids.get(entry[1] as usize);
+        sorted.sort_unstable_by(|a, b| a[0].cmp(&b[0]).then_with(|| (id_of(a), a[1]).cmp(&(id_of(b), b[1]))));
+        let repeats =
+            sorted.windows(2).filter(|pair| pair[0][0] == pair[1][0] && id_of(&pair[0]) == id_of(&pair[1]));
+        if let Some([first, second]) = repeats.min_by_key(|pair| pair[1][1]) {
+            let (id, second_row) = (id_of(first).into(), first_row + second[1]);
+            return Err(Error::RepeatedId { id, first_row: first_row + first[1], second_row });
         }
     }
-    for (row, &id) in (first_row..).zip(ids) {
+    for (row, id) in (first_row..).zip((0..ids.len()).map(|row| ids.get(row))) {
         if draft.contains(id)? {
-            return Err(match last_row_with(taken, id)? {
-                Some(first_row) => Error::RepeatedId { id, first_row, second_row: row },
-                None => Error::IdExists { id, row },
+            return Err(match taken.last_row_with(id)? {
+                Some(first_row) => Error::RepeatedId { id: id.into(), first_row, second_row: row },
+                None => Error::IdExists { id: id.into(), row },
             });
         }
     }
     Ok(())
 }
 
-fn last_row_with(taken: &Spool, id: u64) -> Result<Option<u64>> {
-    for first in (0..taken.rows()).step_by(ID_RUN).rev() {
-        let mut run = vec![0u64; ID_RUN.min(taken.rows() - first)];
-        taken.read(first, run.as_mut_bytes())?;
-        if let Some(place) = run.iter().rposition(|&other| other == id) {
-            return Ok(Some((first + place) as u64));
-        }
+impl Taken {
+    fn rows(&self) -> u64 {
+        self.fingerprints.rows() as u64
     }
-    Ok(None)
+
+    fn fingerprint(&self, id: IdRef) -> u64 {
+        id.number().unwrap_or_else(|| self.hasher.hash_one(id))
+    }
+
+    fn append(&mut self, ids: &dyn IdList) -> Result<()> {
+        (0..ids.len()).step_by(RUN).try_for_each(|first| {
+            let run: Vec<u64> =
+                (first..ids.len()).take(RUN).map(|row| self.fingerprint(ids.get(row))).collect();
+            self.fingerprints.append(run.as_bytes())
+        })
+    }
+
+    fn last_row_with(&self, id: IdRef) -> Result<Option<u64>> {
+        let (rows, wanted) = (self.fingerprints.rows(), self.fingerprint(id));
+        for first in (0..rows).step_by(RUN).rev() {
+            let mut run = vec![0u64; RUN.min(rows - first)];
+            self.fingerprints.read(first, run.as_mut_bytes())?;
+            if let Some(place) = run.iter().rposition(|&other| other == wanted) {
+                return Ok(Some((first + place) as u64));
+            }
+        }
+        Ok(None)
+    }
 }

@@ -2,6 +2,7 @@
 
 use crate::error::Result;
 use crate::format::{Descriptor, Schema, SegmentEntry};
+use crate::id::IdRef;
 use crate::segment::{Deleted, Segment};
 use crate::storage::Mapping;
 use std::sync::Arc;
@@ -47,8 +48,8 @@ impl Member {
     }
 
     /// The row that has `id`, if it is live.
-    pub fn find(&self, id: u64) -> Result<Option<u32>> {
-        if !self.entry.ids.contains(&id) {
+    pub fn find(&self, id: IdRef) -> Result<Option<u32>> {
+        if !self.entry.ids.contains(&id.ordinal()) {
             return Ok(None);
         }
         match self.segment.find(id)? {

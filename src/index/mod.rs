@@ -1,5 +1,6 @@
 //! The public face of a file: building it, searching it, changing it and keeping it in shape.
 
+mod admission;
 mod build;
 mod builder;
 mod draft;
@@ -13,9 +14,11 @@ mod rewrite;
 mod rows;
 mod salvage;
 mod search;
+mod selection;
 mod settings;
 mod snapshot;
 mod transaction;
+mod tune;
 mod upkeep;
 mod workshop;
 mod writer;
@@ -27,8 +30,10 @@ pub use info::{IndexInfo, Info, SectionInfo, SegmentInfo};
 pub use rows::Row;
 pub use salvage::Salvaged;
 pub use search::{Answers, Search};
+pub use selection::{Restriction, Selection};
 pub use snapshot::Index;
 pub use transaction::{Committed, Transaction};
+pub use tune::Tuned;
 pub use writer::Writer;
 
 use member::Member;

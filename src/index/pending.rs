@@ -3,18 +3,17 @@
 //! All of it lies in scratch arrays, so it need not fit in memory. Ascending ids need no hash table.
 
 use crate::error::Result;
-use crate::storage::{Buffer, Scratch};
+use crate::id::IdRef;
+use crate::segment::{InputIds, first_where};
+use crate::storage::{Buffer, Growing, Scratch};
 use std::hash::{BuildHasher, RandomState};
-use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
-const LEAST_ROOM: usize = 512;
-
+#[derive(Default)]
 pub(super) struct PendingIds {
-    ids: Buffer<u64>,
-    len: usize,
-    are_ascending: bool,
-    /// 1 for a dropped row. It ends after the last such row, or later.
-    dropped: Option<Buffer<u8>>,
+    pub ids: InputIds,
+    are_unordered: bool,
+    /// 1 for a dropped row. It ends with the last such row.
+    dropped: Growing<u8>,
     /// By open addressing, one more than the newest row of each id among the first `tabled` rows.
     table: Option<Buffer<u32>>,
     tabled: usize,
@@ -22,88 +21,69 @@ pub(super) struct PendingIds {
 }
 
 impl PendingIds {
-    pub fn new(scratch: &Scratch) -> Result<PendingIds> {
-        let (ids, hasher) = (scratch.buffer(LEAST_ROOM)?, RandomState::new());
-        Ok(PendingIds { ids, len: 0, are_ascending: true, dropped: None, table: None, tabled: 0, hasher })
-    }
-
-    pub fn ids(&self) -> &[u64] {
-        &self.ids[..self.len]
-    }
-
     /// No live row may have `id`.
-    pub fn push(&mut self, id: u64, scratch: &Scratch) -> Result<()> {
-        if self.len == self.ids.len() {
-            self.ids = grown(&self.ids, 2 * self.len, scratch)?;
-            (self.table, self.tabled) = (None, 0);
-        }
-        self.are_ascending &= self.ids().last().is_none_or(|&last| last < id);
-        self.ids[self.len] = id;
-        self.len += 1;
-        Ok(())
+    pub fn push(&mut self, id: IdRef, scratch: &Scratch) -> Result<()> {
+        self.are_unordered |= !self.is_above_all(id);
+        self.ids.push(id, scratch)
+    }
+
+    fn is_above_all(&self, id: IdRef) -> bool {
+        !self.are_unordered && self.ids.len().checked_sub(1).is_none_or(|last| self.ids.get(last) < id)
     }
 
     /// The live row that has `id`.
-    pub fn find(&mut self, id: u64, scratch: &Scratch) -> Result<Option<usize>> {
-        let newest =
-            if self.are_ascending { self.ids().binary_search(&id).ok() } else { self.look_up(id, scratch)? };
+    pub fn find(&mut self, id: IdRef, scratch: &Scratch) -> Result<Option<usize>> {
+        let newest = if self.are_unordered {
+            self.look_up(id, scratch)?
+        } else if self.is_above_all(id) {
+            None
+        } else {
+            Some(first_where(0..self.ids.len(), |row| Ok(self.ids.get(row) >= id))?)
+                .filter(|&row| self.ids.get(row) == id)
+        };
         Ok(newest.filter(|&row| !self.is_dropped(row)))
     }
 
-    fn look_up(&mut self, id: u64, scratch: &Scratch) -> Result<Option<usize>> {
+    fn look_up(&mut self, id: IdRef, scratch: &Scratch) -> Result<Option<usize>> {
+        let ids = &self.ids;
         let table = match &mut self.table {
-            Some(table) => &mut table[..],
-            none => none.insert(scratch.buffer(2 * self.ids.len())?),
+            Some(table) if table.len() > 2 * ids.len() => &mut table[..],
+            small => {
+                (*small, self.tabled) = (None, 0);
+                small.insert(scratch.buffer(4 * ids.len() + 64)?)
+            }
         };
-        let ids = &self.ids[..self.len];
-        let slot_of = |table: &[u32], id: u64| {
+        let slot_of = |table: &[u32], id: IdRef| {
             let probes = (self.hasher.hash_one(id) as usize % table.len()..table.len()).chain(0..);
-            let mut fitting = probes.filter(|&slot| table[slot] == 0 || ids[table[slot] as usize - 1] == id);
+            let mut fitting =
+                probes.filter(|&slot| table[slot] == 0 || ids.get(table[slot] as usize - 1) == id);
             fitting.next().expect("half of the slots are free")
         };
-        for (row, &id) in ids.iter().enumerate().skip(self.tabled) {
-            table[slot_of(table, id)] = row as u32 + 1;
+        for row in self.tabled..ids.len() {
+            table[slot_of(table, ids.get(row))] = row as u32 + 1;
         }
-        self.tabled = self.len;
+        self.tabled = ids.len();
         Ok((table[slot_of(table, id)] as usize).checked_sub(1))
     }
 
     pub fn drop_row(&mut self, row: usize, scratch: &Scratch) -> Result<()> {
-        let flags = match &mut self.dropped {
-            Some(flags) if row < flags.len() => flags,
-            short => short.insert(grown(short.as_deref().unwrap_or_default(), self.ids.len(), scratch)?),
-        };
-        flags[row] = 1;
-        Ok(())
+        self.dropped.pad_to(row + 1, 0, scratch).map(|()| self.dropped[row] = 1)
     }
 
     pub fn has_dropped(&self) -> bool {
-        self.dropped.is_some()
+        !self.dropped.is_empty()
     }
 
     pub fn is_dropped(&self, row: usize) -> bool {
-        self.dropped.as_ref().is_some_and(|flags| flags.get(row) == Some(&1))
+        self.dropped.get(row) == Some(&1)
     }
 
     /// Removes the dropped rows, and frees what only finding and dropping needs.
     pub fn settle(&mut self) {
-        if let Some(flags) = self.dropped.take() {
-            let (ids, mut kept) = (&mut self.ids[..self.len], 0);
-            for row in (0..ids.len()).filter(|&row| flags.get(row) != Some(&1)) {
-                ids[kept] = ids[row];
-                kept += 1;
-            }
-            self.len = kept;
+        let dropped = std::mem::take(&mut self.dropped);
+        if !dropped.is_empty() {
+            self.ids.retain(|row| dropped.get(row) != Some(&1));
         }
         (self.table, self.tabled) = (None, 0);
     }
-}
-
-fn grown<T>(values: &[T], len: usize, scratch: &Scratch) -> Result<Buffer<T>>
-where
-    T: Copy + FromBytes + IntoBytes + Immutable + KnownLayout,
-{
-    let mut larger = scratch.buffer(len)?;
-    larger[..values.len()].copy_from_slice(values);
-    Ok(larger)
 }

@@ -1,15 +1,18 @@
 //! Merging groups of segments into new ones, within their file or into another.
 
+use super::admission::{Existing, admit_fields};
 use super::draft::Draft;
 use super::plan::{Load, Planner};
 use super::rows::IdOrder;
 use super::settings::Settings;
 use super::{Index, Member};
 use crate::error::{During, Error, ErrorKind, Result};
-use crate::format::FORMAT_VERSION;
+use crate::fields::Field;
+use crate::format::{FORMAT_VERSION, Schema, SectionKind};
+use crate::id::IdKind;
 use crate::job::Stage;
 use crate::kernels::Encoding;
-use crate::segment::{Segment, Structure};
+use crate::segment::{InputValues, Segment, Structure};
 use crate::storage::{Appender, NewFile, Place};
 
 /// A segment, and the index that it is in.
@@ -20,6 +23,9 @@ pub(super) struct Rewrite<'a> {
     /// The highest of all sources.
     sequence: u64,
     highest_id: Option<u64>,
+    ids: Option<IdKind>,
+    /// Those of all sources.
+    fields: Vec<Field>,
     structure: Structure,
     kept: Vec<Source<'a>>,
     groups: Vec<Vec<Source<'a>>>,
@@ -61,7 +67,17 @@ impl<'a> Rewrite<'a> {
     ) -> Result<Self> {
         let highest_id = indexes.iter().filter_map(|index| index.0.manifest.highest_id).max();
         let sequence = indexes.iter().map(|index| index.0.manifest.sequence).max().unwrap_or(0);
-        let rewrite = Rewrite { settings, sequence, highest_id, structure: Structure::Interim, kept, groups };
+        let (ids, fields) = (indexes.iter().find_map(Index::id_kind), joined_fields(indexes)?);
+        let rewrite = Rewrite {
+            settings,
+            sequence,
+            highest_id,
+            ids,
+            fields,
+            structure: Structure::Interim,
+            kept,
+            groups,
+        };
         settings.check_budget(rewrite.most_rows(), indexes[0].dim())?;
         Ok(rewrite)
     }
@@ -97,7 +113,9 @@ impl<'a> Rewrite<'a> {
 
     /// Fills `file` as the successor of `index`.
     pub fn replace(&self, index: &Index, file: NewFile) -> Result<Index> {
-        let mut draft = Draft::of_new_file(self.settings, file, index.0.manifest.schema, self.most_rows())?;
+        let schema = Schema { ids: self.ids, ..index.0.manifest.schema };
+        let mut draft = Draft::of_new_file(self.settings, file, schema, self.most_rows())?;
+        (draft.fields, draft.tuning) = (self.fields.clone(), index.0.manifest.tuning.clone());
         draft.metadata.clone_from(&index.0.manifest.metadata);
         (draft.sequence, draft.highest_id, draft.structure) =
             (self.sequence, self.highest_id, self.structure);
@@ -124,6 +142,25 @@ impl<'a> Rewrite<'a> {
     }
 }
 
+fn joined_fields(indexes: &[Index]) -> Result<Vec<Field>> {
+    let (mut fields, pending) = (Vec::new(), &InputValues::default());
+    let mut earlier = Existing { segments: Vec::new(), pending };
+    for Index(snapshot) in indexes {
+        let own =
+            Existing { segments: snapshot.members.iter().map(|member| &*member.segment).collect(), pending };
+        admit_fields(&mut fields, &earlier, &snapshot.manifest.fields, &own).map_err(
+            |error| match error {
+                Error::Invalid { message } => {
+                    Error::invalid(format!("{}: {message}", snapshot.path.display()))
+                }
+                error => error.in_file(&snapshot.path),
+            },
+        )?;
+        earlier.segments.extend(own.segments);
+    }
+    Ok(fields)
+}
+
 fn live_rows(group: &[Source]) -> usize {
     group.iter().map(|(_, member)| member.entry.live_rows()).sum()
 }
@@ -140,15 +177,17 @@ fn append_live_rows(
     Member { segment, deleted, .. }: &Member,
     stage: &Stage,
 ) -> Result<()> {
-    let (vectors, encoding, mut ids) =
-        (segment.vector_range(0..segment.rows()), segment.descriptor.encoding, Vec::new());
+    let (vectors, encoding) = (segment.vector_range(0..segment.rows()), segment.descriptor.encoding);
+    let mut columns = Vec::new();
+    for (place, field) in draft.fields.iter().enumerate() {
+        columns.extend(segment.column(field)?.map(|column| (place, column, field.field_type)));
+    }
+    segment.descriptor.section(SectionKind::Fields).inspect(|fields| segment.map.announce(fields.extent()));
     for piece in segment.map.stream(vectors.start, vectors.len(), segment.row_bytes) {
         let (mut row, end) = (piece.start / segment.row_bytes, piece.end / segment.row_bytes);
         while row < end {
             let first = row;
-            ids.clear();
             while row < end && !deleted.contains(row as u32)? {
-                ids.push(segment.id(row as u32)?);
                 row += 1;
             }
             if row > first {
@@ -157,8 +196,14 @@ fn append_live_rows(
                     ErrorKind::Input => segment.not_finite(first as u32),
                     _ => error,
                 })?;
-                draft.append(encoding, bytes, ids.iter().copied(), false)?;
-                stage.advance(ids.len())?;
+                draft.append(encoding, bytes, false, |offset, fields| {
+                    let row = (first + offset) as u32;
+                    for &(place, column, field_type) in &columns {
+                        fields.set(place, &column.value_of(row, field_type)?)?;
+                    }
+                    segment.id(row)
+                })?;
+                stage.advance(row - first)?;
             }
             row += 1;
         }
@@ -168,7 +213,8 @@ fn append_live_rows(
 
 /// Fails unless the rows of all `indexes`, of which there is at least one, can share a file.
 pub(super) fn check_mergeable(indexes: &[Index]) -> Result<()> {
-    let first = &indexes[0].0;
+    // A file that has had no row has no kind of ids to compare with.
+    let first = &indexes.iter().find(|index| index.id_kind().is_some()).unwrap_or(&indexes[0]).0;
     for Index(other) in indexes {
         if other.version_to_write > FORMAT_VERSION {
             return Err(Error::too_new_to_change(other.version_to_write).in_file(&other.path));
@@ -184,7 +230,11 @@ pub(super) fn check_mergeable(indexes: &[Index]) -> Result<()> {
     let (mut order, mut last) = (IdOrder::new(members), None);
     while let Some((place, found)) = order.next().map_err(|error| error.in_file(paths[order.current]))? {
         if let Some((earlier, id)) = last.replace((place, found.id)).filter(|&(_, id)| id == found.id) {
-            return Err(Error::IdClash { id, first: paths[earlier].clone(), second: paths[place].clone() });
+            return Err(Error::IdClash {
+                id: id.into(),
+                first: paths[earlier].clone(),
+                second: paths[place].clone(),
+            });
         }
     }
     Ok(())

@@ -1,7 +1,10 @@
-//! Reading rows back: one by its id, or all in the order of their ids.
+//! Reading rows back: one by its id, the fields of a hit, or all in the order of their ids.
 
 use super::{Index, Member, Snapshot};
 use crate::error::{Error, Result};
+use crate::fields::Fields;
+use crate::id::{AsId, Id, IdRef};
+use crate::segment::Hit;
 use crate::storage::Part;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -14,25 +17,44 @@ const READ_AHEAD_ROWS: usize = 256;
 #[non_exhaustive]
 pub struct Row {
     /// Its id.
-    pub id: u64,
-    /// Its stored vector, as [`Index::get`] gives it.
+    pub id: Id,
+    /// Its stored vector. An `f32` holds the values of every element type exactly.
     pub vector: Vec<f32>,
+    /// Its value of each field.
+    pub fields: Fields,
 }
 
 impl Index {
-    /// The stored vector that has `id`. An `f32` holds the values of every element type exactly.
-    pub fn get(&self, id: u64) -> Result<Option<Vec<f32>>> {
-        self.0.find(id)?.map(|(member, row)| self.0.vector(member, row)).transpose()
+    /// The row that has `id`. An id of the other kind is an error.
+    pub fn get(&self, id: impl AsId) -> Result<Option<Row>> {
+        self.0.find(id.as_id())?.map(|found| self.0.row(&found)).transpose()
     }
 
     /// Whether a row has `id`.
-    pub fn contains(&self, id: u64) -> Result<bool> {
-        Ok(self.0.find(id)?.is_some())
+    pub fn contains(&self, id: impl AsId) -> Result<bool> {
+        Ok(self.0.find(id.as_id())?.is_some())
+    }
+
+    /// The fields of a row that a search has found. That needs no lookup, if this commit was searched.
+    pub fn fields_of(&self, hit: &Hit) -> Result<Fields> {
+        let (snapshot, id) = (&*self.0, hit.id.as_id());
+        let is_there = |Member { segment, deleted, .. }: &&Member| {
+            (hit.row as usize) < segment.rows()
+                && segment.id(hit.row).is_ok_and(|found| found == id)
+                && deleted.contains(hit.row).is_ok_and(|is_deleted| !is_deleted)
+        };
+        let found = match snapshot.members.get(hit.member as usize).filter(is_there) {
+            Some(member) => Located { id, member, row: hit.row },
+            None => {
+                snapshot.find(id)?.ok_or_else(|| Error::invalid(format!("id {id:#} is not in the index")))?
+            }
+        };
+        snapshot.fields(&found)
     }
 
     /// All ids, ascending. An error ends them.
-    pub fn ids(&self) -> impl Iterator<Item = Result<u64>> {
-        self.0.in_id_order().map(|found| Ok(found?.id))
+    pub fn ids(&self) -> impl Iterator<Item = Result<Id>> {
+        self.0.in_id_order().map(|found| Ok(found?.id.into()))
     }
 
     /// All rows, by ascending id. They are read as they are taken, so they need not fit in memory.
@@ -47,36 +69,40 @@ impl Index {
             }
             (!batch.is_empty()).then_some(batch)
         });
-        batches.flatten().map(|found| {
-            let Located { id, member, row } = found?;
-            Ok(Row { id, vector: self.0.vector(member, row)? })
-        })
+        batches.flatten().map(|found| self.0.row(&found?))
     }
 }
 
 /// A live row.
 pub(super) struct Located<'a> {
-    pub id: u64,
+    pub id: IdRef<'a>,
     member: &'a Member,
     row: u32,
 }
 
 impl Snapshot {
-    fn find(&self, id: u64) -> Result<Option<(&Member, u32)>> {
+    fn find<'a>(&'a self, id: IdRef<'a>) -> Result<Option<Located<'a>>> {
+        id.check_kind(self.manifest.schema.ids)?;
         for member in &self.members {
             if let Some(row) = member.find(id).map_err(|error| error.in_file(&self.path))? {
-                return Ok(Some((member, row)));
+                return Ok(Some(Located { id, member, row }));
             }
         }
         Ok(None)
     }
 
-    fn vector(&self, Member { segment, .. }: &Member, row: u32) -> Result<Vec<f32>> {
-        let stored =
-            segment.vectors(row as usize..row as usize + 1).map_err(|error| error.in_file(&self.path))?;
-        let mut values = vec![0.0; self.manifest.schema.dim];
-        self.kernels.decode(segment.descriptor.encoding, stored, &mut values);
-        Ok(values)
+    fn row(&self, found: &Located) -> Result<Row> {
+        let (segment, row) = (&found.member.segment, found.row as usize);
+        let stored = segment.vectors(row..row + 1).map_err(|error| error.in_file(&self.path))?;
+        let mut vector = vec![0.0; self.manifest.schema.dim];
+        self.kernels.decode(segment.descriptor.encoding, stored, &mut vector);
+        Ok(Row { id: found.id.into(), vector, fields: self.fields(found)? })
+    }
+
+    fn fields(&self, Located { member, row, .. }: &Located) -> Result<Fields> {
+        let fields = self.manifest.fields.clone();
+        let values: Result<_> = fields.iter().map(|field| member.segment.value(field, *row)).collect();
+        Ok(Fields { values: values.map_err(|error| error.in_file(&self.path))?, fields })
     }
 
     fn in_id_order(&self) -> impl Iterator<Item = Result<Located<'_>>> {
@@ -105,7 +131,7 @@ impl Snapshot {
 pub(super) struct IdOrder<'a> {
     members: Vec<&'a Member>,
     /// Each segment's next id, with the segment's place in `members`, the id's rank there, and its row.
-    heads: BinaryHeap<Reverse<(u64, usize, usize, u32)>>,
+    heads: BinaryHeap<Reverse<(IdRef<'a>, usize, usize, u32)>>,
     /// The segments that have not been started yet.
     waiting: std::ops::Range<usize>,
     /// The place of the segment that was read last, which an error is about.
@@ -131,7 +157,7 @@ impl<'a> IdOrder<'a> {
         Ok(None)
     }
 
-    fn push(&mut self, place: usize, rank: usize, id_before: Option<u64>) -> Result<()> {
+    fn push(&mut self, place: usize, rank: usize, id_before: Option<IdRef>) -> Result<()> {
         let segment = &self.members[place].segment;
         self.current = place;
         if rank < segment.rows() {

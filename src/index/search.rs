@@ -1,12 +1,13 @@
 //! The options of a search, and its way through threads and segments.
 
-use super::{Index, Member};
+use super::{Index, Member, Restriction};
 use crate::error::{Error, Result};
 use crate::kernels::{Encoding, ExactQuery};
 use crate::metric::Metric;
-use crate::segment::{Hit, Nearest, Quality, Seeker, Work, search_segment};
+use crate::segment::{Eligible, Hit, Matches, Nearest, Quality, Seeker, Target, Work};
 use crate::vectors::{Element, Vectors, check_finite};
 use rayon::prelude::*;
+use std::sync::Arc;
 use zerocopy::FromBytes;
 
 /// A thread takes its queries in blocks of at most so many values, which bounds its working memory.
@@ -16,7 +17,7 @@ const LEAST_SHARE: usize = 4;
 
 /// A search that is ready to run, for one query or for a batch.
 ///
-/// It returns `min(k, rows)` hits, nearest first, with ties going to the smaller id. Only a radius makes
+/// It returns `min(k, matching rows)` hits, nearest first, with ties going to the smaller id. Only a radius makes
 /// them fewer. Distances are exact, even where the choice of rows is approximate.
 ///
 /// ```
@@ -27,10 +28,10 @@ const LEAST_SHARE: usize = 4;
 /// let index = Builder::new(&path, 1).build(Vectors::new(&values, 1)?)?;
 ///
 /// let hits = index.search(&[41.75]).top(5).radius(1.0).run()?;
-/// assert_eq!(hits.iter().map(|hit| hit.id).collect::<Vec<_>>(), [42, 41]);
+/// assert_eq!(hits.into_iter().map(|hit| hit.id).collect::<Vec<_>>(), [42, 41]);
 ///
 /// let answers = index.search_batch(Vectors::new(&[7u8, 200], 1)?).top(1).exact().run()?;
-/// assert_eq!((answers[0][0].id, answers[1][0].id), (7, 99));
+/// assert!(answers[0][0].id == 7 && answers[1][0].id == 99);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Copy, Debug)]
@@ -42,11 +43,26 @@ pub struct Search<'a, Queries> {
     quality: Quality,
     radius: f64,
     threads: usize,
+    restriction: Option<Restriction<'a>>,
+}
+
+/// The rows that a search chooses from, and how many hits that gives.
+struct Scope {
+    matches: Option<Arc<[Matches]>>,
+    k: usize,
 }
 
 impl<'a, Queries> Search<'a, Queries> {
     pub(super) fn new(index: &'a Index, queries: Queries) -> Self {
-        Search { index, queries, k: 10, quality: Quality::default(), radius: f64::INFINITY, threads: 0 }
+        Search {
+            index,
+            queries,
+            k: 10,
+            quality: Quality::default(),
+            radius: f64::INFINITY,
+            threads: 0,
+            restriction: None,
+        }
     }
 
     /// The number of hits. The default is 10.
@@ -79,22 +95,29 @@ impl<'a, Queries> Search<'a, Queries> {
         Search { radius, ..self }
     }
 
-    fn hit_count(&self) -> usize {
-        (self.k as u64).min(self.index.len()) as usize
+    /// Chooses only among the rows that match a [`Filter`](crate::Filter), at the same recall.
+    /// For many searches with one filter, pass its [`Selection`](crate::Selection).
+    pub fn filter(self, filter: impl Into<Restriction<'a>>) -> Self {
+        Search { restriction: Some(filter.into()), ..self }
     }
 
-    fn check(&self) -> Result<()> {
+    /// Checks the options, and applies the filter.
+    fn scope(&self) -> Result<Scope> {
         let metric = self.index.metric();
         if self.radius.is_nan() || (self.radius < 0.0 && metric != Metric::InnerProduct) {
             return Err(Error::invalid(format!("{} is no radius for the metric {metric}", self.radius)));
         }
-        self.quality.check()
+        self.quality.check()?;
+        let matches = self.restriction.map(|restriction| restriction.matches_in(self.index)).transpose()?;
+        let rows = matches
+            .as_ref()
+            .map_or(self.index.len(), |all| all.iter().map(|matches| matches.len() as u64).sum());
+        Ok(Scope { matches, k: rows.min(self.k as u64) as usize })
     }
 
     /// Answers queries that lie one after another in `values`, from row `first_row` of the batch on.
-    fn answer(&self, values: &[f32], first_row: usize, answers: &mut Answers) -> Result<()> {
-        let snapshot = &*self.index.0;
-        let k = self.hit_count();
+    fn answer(&self, scope: &Scope, values: &[f32], first_row: usize, answers: &mut Answers) -> Result<()> {
+        let (snapshot, k) = (&*self.index.0, scope.k);
         let mut seekers = Vec::with_capacity(values.len() / self.index.dim());
         for (row, values) in (first_row as u64..).zip(values.chunks(self.index.dim())) {
             let query = ExactQuery::new(snapshot.kernels, values, self.index.metric());
@@ -104,11 +127,16 @@ impl<'a, Queries> Search<'a, Queries> {
             seekers.push(Seeker { query, nearest: Nearest::new(k.max(1), self.radius), hidden: &[] });
         }
         // The largest segment comes first, as it sets the tightest bound for the others.
-        for Member { segment, deleted, .. } in snapshot.largest_first().filter(|_| k > 0) {
-            let work = search_segment(snapshot.kernels, segment, deleted, &mut seekers, k, self.quality);
+        for (place, Member { segment, deleted, .. }) in snapshot.largest_first().filter(|_| k > 0) {
+            let eligible =
+                scope.matches.as_ref().map_or(Eligible::Live(deleted), |all| Eligible::Matching(&all[place]));
+            let (kernels, quality, tuning) =
+                (snapshot.kernels, self.quality, snapshot.manifest.tuning.as_ref());
+            seekers.iter_mut().for_each(|seeker| seeker.nearest.member = place as u32);
+            let work = Target { kernels, segment, eligible, k, quality, tuning }.search(&mut seekers);
             answers.work += work.map_err(|error| error.in_file(&snapshot.path))?;
         }
-        answers.hits.extend(seekers.into_iter().map(|seeker| seeker.nearest.into_sorted()));
+        answers.hits.extend(seekers.into_iter().map(|seeker| seeker.nearest.into_hits()));
         if self.radius == f64::INFINITY && answers.hits.last().is_some_and(|hits| hits.len() < k) {
             let offset = snapshot.commit.manifest_offset.get() as usize;
             return Err(
@@ -122,12 +150,12 @@ impl<'a, Queries> Search<'a, Queries> {
 impl Search<'_, &[f32]> {
     /// Runs the search on the calling thread.
     pub fn run(self) -> Result<Vec<Hit>> {
-        self.check()?;
+        let scope = &self.scope()?;
         if self.queries.len() != self.index.dim() {
             return Err(Error::WrongDimension { expected: self.index.dim(), found: self.queries.len() });
         }
         let mut answers = Answers::default();
-        self.answer(self.queries, 0, &mut answers)?;
+        self.answer(scope, self.queries, 0, &mut answers)?;
         Ok(answers.hits.pop().unwrap_or_default())
     }
 }
@@ -141,18 +169,18 @@ impl Search<'_, Vectors<'_>> {
 
     /// Runs the search.
     pub fn run(self) -> Result<Answers> {
-        self.check()?;
+        let scope = &self.scope()?;
         self.queries.check_dim(self.index.dim())?;
         let rows = self.queries.rows();
         if self.threads == 1 || rows <= LEAST_SHARE {
-            return self.run_share(0..rows);
+            return self.run_share(scope, 0..rows);
         }
         let threads = if self.threads == 0 { rayon::current_num_threads() } else { self.threads };
         let share = rows.div_ceil(threads).max(LEAST_SHARE);
         let shares = (0..rows)
             .into_par_iter()
             .step_by(share)
-            .map(|first| self.run_share(first..rows.min(first + share)));
+            .map(|first| self.run_share(scope, first..rows.min(first + share)));
         let mut answers = Answers::default();
         // Going through the shares in order reports the first bad row, whichever thread met one first.
         for share in shares.collect::<Vec<_>>() {
@@ -163,9 +191,9 @@ impl Search<'_, Vectors<'_>> {
         Ok(answers)
     }
 
-    fn run_share(&self, rows: std::ops::Range<usize>) -> Result<Answers> {
+    fn run_share(&self, scope: &Scope, rows: std::ops::Range<usize>) -> Result<Answers> {
         let (dim, mut answers, mut decoded) = (self.index.dim(), Answers::default(), Vec::new());
-        let block_rows = BLOCK_VALUES / dim.max(self.hit_count().min(BLOCK_VALUES)).max(64);
+        let block_rows = BLOCK_VALUES / dim.max(scope.k.min(BLOCK_VALUES)).max(64);
         for first in rows.clone().step_by(block_rows) {
             let block = self.queries.slice(first..rows.end.min(first + block_rows));
             let values = match <[f32]>::ref_from_bytes(block.bytes) {
@@ -176,7 +204,7 @@ impl Search<'_, Vectors<'_>> {
                     &decoded
                 }
             };
-            self.answer(values, first, &mut answers)?;
+            self.answer(scope, values, first, &mut answers)?;
         }
         Ok(answers)
     }

@@ -2,7 +2,9 @@
 
 use super::{Member, Search};
 use crate::error::{During, Result};
+use crate::fields::Field;
 use crate::format::{Commit, Manifest};
+use crate::id::IdKind;
 use crate::kernels::Kernels;
 use crate::metric::Metric;
 use crate::segment::Store;
@@ -24,7 +26,7 @@ use std::sync::Arc;
 /// let index = Index::open(&path)?;
 /// let hits = std::thread::scope(|scope| scope.spawn(|| index.search(&[0.0, 0.0]).run()).join().unwrap())?;
 /// assert_eq!(hits[1].distance, 5.0);
-/// assert_eq!(index.get(hits[1].id)?, Some(vec![3.0, 4.0]));
+/// assert_eq!(index.get(&hits[1].id)?.unwrap().vector, [3.0, 4.0]);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone)]
@@ -76,8 +78,9 @@ impl Snapshot {
         })
     }
 
-    pub(super) fn largest_first(&self) -> impl Iterator<Item = &Member> {
-        self.by_size.iter().map(|&member| &self.members[member])
+    /// The members with their places.
+    pub(super) fn largest_first(&self) -> impl Iterator<Item = (usize, &Member)> {
+        self.by_size.iter().map(|&place| (place, &self.members[place]))
     }
 }
 
@@ -133,6 +136,16 @@ impl Index {
     /// The number of values in each vector.
     pub fn dim(&self) -> usize {
         self.0.manifest.schema.dim
+    }
+
+    /// The kind of its ids, once it has had a row.
+    pub fn id_kind(&self) -> Option<IdKind> {
+        self.0.manifest.schema.ids
+    }
+
+    /// Its fields, in the order in which they first came.
+    pub fn fields(&self) -> &[Field] {
+        &self.0.manifest.fields
     }
 
     /// The distance that searches use.

@@ -4,9 +4,11 @@ use super::intake::{Ids, Intake};
 use super::plan::{Load, Planner};
 use super::{Index, Writer};
 use crate::error::{Error, Result};
+use crate::fields::Batch;
+use crate::filter::Filter;
 use crate::format::MAX_METADATA_BYTES;
+use crate::id::{AsId, Id};
 use crate::segment::Structure;
-use crate::vectors::Vectors;
 use std::ops::Range;
 
 /// Changes that nobody sees before [`Transaction::commit`]. Dropping it leaves the file as it was.
@@ -45,39 +47,51 @@ impl Transaction {
         &self.base
     }
 
-    /// Adds vectors, and returns their ids, which go on from the highest id that the file has ever had.
+    /// Adds rows, and returns their ids, which go on from the highest id that the file has ever had.
     ///
     /// The vectors may be of any element type, if the index's own type holds their values exactly.
-    pub fn add(&mut self, vectors: Vectors) -> Result<Range<u64>> {
-        self.take(vectors, Ids::Next)
+    pub fn add<'a>(&mut self, batch: impl Into<Batch<'a>>) -> Result<Range<u64>> {
+        self.take(batch.into(), Ids::Next)
     }
 
-    /// Adds vectors with one id each. It is an error if a row already has one of them.
-    pub fn add_with_ids(&mut self, vectors: Vectors, ids: &[u64]) -> Result<()> {
-        self.take(vectors, Ids::New(ids)).map(drop)
+    /// Adds rows with one id each. It is an error if a row already has one of them.
+    pub fn add_with_ids<'a>(&mut self, batch: impl Into<Batch<'a>>, ids: &[impl AsId]) -> Result<()> {
+        self.take(batch.into(), Ids::New(&ids)).map(drop)
     }
 
-    /// Adds vectors in place of any rows that have their ids. Of several with one id, the last wins.
-    pub fn upsert(&mut self, vectors: Vectors, ids: &[u64]) -> Result<()> {
-        self.take(vectors, Ids::Replacing(ids)).map(drop)
+    /// Adds rows in place of any that have their ids, with none of their old fields. Of several with one id, the last wins.
+    pub fn upsert<'a>(&mut self, batch: impl Into<Batch<'a>>, ids: &[impl AsId]) -> Result<()> {
+        self.take(batch.into(), Ids::Replacing(&ids)).map(drop)
     }
 
-    fn take(&mut self, vectors: Vectors, ids: Ids) -> Result<Range<u64>> {
-        self.intake.add(vectors, ids).inspect(|_| self.has_changes |= vectors.rows() > 0)
+    fn take(&mut self, batch: Batch, ids: Ids) -> Result<Range<u64>> {
+        self.intake
+            .add(batch, ids)
+            .inspect(|_| self.has_changes |= batch.vectors.rows() + batch.columns.len() > 0)
     }
 
     /// Deletes the rows that have `ids`. Returns the ids that no row had when their turn came.
     ///
     /// The rows' bytes stay in the file until upkeep or [`Writer::compact`] rewrites it.
-    pub fn delete(&mut self, ids: &[u64]) -> Result<Vec<u64>> {
+    pub fn delete(&mut self, ids: &[impl AsId]) -> Result<Vec<Id>> {
+        ids.iter().try_for_each(|id| id.as_id().check_kind(self.intake.draft().context().schema.ids))?;
         let missing = self.intake.change(ids.len(), |draft| {
-            let missing = ids
-                .iter()
-                .filter_map(|&id| draft.delete(id).map(|was_there| (!was_there).then_some(id)).transpose());
-            missing.collect::<Result<Vec<u64>>>()
+            let missing = ids.iter().map(AsId::as_id).filter_map(|id| {
+                draft.delete(id).map(|was_there| (!was_there).then(|| id.into())).transpose()
+            });
+            missing.collect::<Result<Vec<Id>>>()
         })?;
         self.has_changes |= missing.len() < ids.len();
         Ok(missing)
+    }
+
+    /// Deletes the rows that match `filter`, and returns their number.
+    pub fn delete_where(&mut self, filter: &Filter) -> Result<u64> {
+        let draft = self.intake.draft();
+        let condition = filter.check(&draft.fields, draft.context().schema.ids)?;
+        self.intake
+            .change(0, |draft| draft.delete_where(&condition))
+            .inspect(|&rows| self.has_changes |= rows > 0)
     }
 
     /// Replaces the application's own bytes, which [`Index::metadata`] returns: at most 64 KiB.

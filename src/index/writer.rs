@@ -105,8 +105,8 @@ impl Writer {
 
     /// Makes a new, compact index at this writer's path, with the rows of all `sources`.
     ///
-    /// They must agree in dimension, metric, element type and storage, and share no id. The metadata,
-    /// the seed and the code length are those of the first.
+    /// They must agree in dimension, metric, element type, storage and kind of ids, and share no id. Their
+    /// fields are joined by name. The metadata, the tuning, the seed and the code length are those of the first.
     pub fn merge(&self, sources: &[impl AsRef<Path>]) -> Result<Index> {
         // The lock comes first, as the file to be replaced may be a source.
         let file = self.new_file()?;

@@ -1,12 +1,12 @@
 //! The rows of a segment that are deleted at one commit. Each block is verified on first use.
 
+use super::RowSet;
 use crate::error::Result;
 use crate::format::{Deletes, Verifier};
 use crate::storage::Mapping;
 use std::sync::Arc;
-use zerocopy::FromBytes;
+use zerocopy::{FromBytes, IntoBytes};
 
-#[derive(Default)]
 pub(crate) struct Deleted(Option<Stored>);
 
 struct Stored {
@@ -17,6 +17,8 @@ struct Stored {
 }
 
 impl Deleted {
+    pub const NONE: Deleted = Deleted(None);
+
     pub fn new(map: &Arc<Mapping>, deletes: &Deletes) -> Deleted {
         Deleted(deletes.sections().next().map(|_| Stored {
             map: map.clone(),
@@ -50,6 +52,16 @@ impl Deleted {
     /// Further rows, ascending.
     pub fn list(&self) -> Result<&[u32]> {
         Ok(<[u32]>::ref_from_bytes(self.read(|stored| &stored.list)?).unwrap_or_default())
+    }
+
+    /// All of them, for a segment of `rows` rows. A crafted file may set bits beyond those.
+    pub fn to_set(&self, rows: usize) -> Result<RowSet> {
+        let (mut words, bitmap) = (vec![0u64; rows.div_ceil(64)], self.bitmap()?);
+        words.as_mut_bytes()[..bitmap.len()].copy_from_slice(bitmap);
+        for &row in self.list()?.iter().filter(|&&row| (row as usize) < rows) {
+            words[row as usize / 64] |= 1 << (row % 64);
+        }
+        Ok(RowSet::Bitmap(words))
     }
 
     fn read(&self, section: fn(&Stored) -> &Option<Verifier>) -> Result<&[u8]> {

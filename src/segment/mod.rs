@@ -1,15 +1,20 @@
-//! One immutable segment: writing it, and searching it.
+//! One immutable segment: writing it, selecting its rows, and searching it.
 
+mod columns;
 mod deleted;
 mod reader;
 mod search;
+mod select;
 mod write;
 
+pub(crate) use columns::StoredColumn;
 pub(crate) use deleted::Deleted;
 pub(crate) use reader::Segment;
+pub(crate) use search::{Eligible, Matches, Nearest, Seeker, Target, effort_ratio};
 pub use search::{Hit, Quality, Work};
-pub(crate) use search::{Nearest, Seeker, search_segment};
+pub(crate) use select::{RowSet, first_where, select_rows};
 pub(crate) use write::{
-    DeleteMarks, Input, InputIds, Structure, WriteContext, copy_segment, memory_needed, write_segment,
+    DeleteMarks, Input, InputIds, InputValues, Labels, Structure, WriteContext, calibrate_by_queries,
+    copy_segment, memory_needed, write_segment,
 };
 pub use write::{Store, Thresholds};

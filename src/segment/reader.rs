@@ -1,17 +1,22 @@
 //! A mapped segment, and checked views of its sections.
 //!
-//! Vectors, ids, the model and the calibration decide what a caller is told, so each of their blocks is
+//! Vectors, ids, fields, the model and the calibration decide what a caller is told, so each of their blocks is
 //! verified on first use. Anchors, codes, buckets and edges only steer a search, and are only bounded.
 
+use super::columns::{Columns, StoredColumn};
+use super::first_where;
 use crate::buckets::BucketTree;
 use crate::codes::Space;
 use crate::error::{Error, Result};
+use crate::fields::{Field, Value};
 use crate::format::{Calibration, Descriptor, Model, Section, SectionKind, Verifier};
 use crate::graph::Csr;
+use crate::id::{IdKind, IdRef, MAX_ID_BYTES};
 use crate::kernels::{Line, Plane};
 use crate::storage::{Mapping, Pager};
 use std::ops::Range;
 use std::sync::Arc;
+use zerocopy::FromBytes;
 
 pub(crate) struct Segment {
     pub map: Arc<Mapping>,
@@ -21,7 +26,10 @@ pub(crate) struct Segment {
     rows_per_block: u32,
     vectors: Verifier,
     ids: Verifier,
+    /// Where ids are text, `ids` holds the end of each in this.
+    id_text: Option<Verifier>,
     id_order: Verifier,
+    columns: Option<Columns>,
     /// A small segment has none, and is scanned.
     steering: Option<Steering>,
     /// Missing only while the build is making it.
@@ -78,11 +86,17 @@ impl Segment {
                 edges: section(SectionKind::Edges)?,
             })
         });
+        let ids = array(SectionKind::Ids, rows, 8)?;
+        let id_text = (descriptor.schema.ids == Some(IdKind::Text))
+            .then(|| section(SectionKind::IdText))
+            .transpose()?;
         Ok(Segment {
-            pager: Pager::new(vectors.range.end..end, vectors.range.clone()),
+            pager: Pager::new(ids.range.start..end, vectors.range.clone()),
+            id_text: id_text.map(Verifier::new),
+            columns: descriptor.section(SectionKind::Fields).cloned().map(Columns::new),
             rows_per_block: (vectors.block_bytes / row_bytes) as u32,
             vectors: Verifier::new(vectors),
-            ids: Verifier::new(array(SectionKind::Ids, rows, 8)?),
+            ids: Verifier::new(ids),
             id_order: Verifier::new(array(SectionKind::IdOrder, rows, 4)?),
             steering: steering.transpose()?,
             calibration: descriptor.section(SectionKind::Calibration).cloned().map(Verifier::new),
@@ -202,8 +216,30 @@ impl Segment {
     }
 
     #[inline]
-    pub fn id(&self, row: u32) -> Result<u64> {
-        self.ids.entry(&self.map, row as usize)
+    pub fn id(&self, row: u32) -> Result<IdRef<'_>> {
+        let entry = self.ids.entry(&self.map, row as usize)?;
+        self.id_text.as_ref().map_or(Ok(IdRef::Number(entry)), |text| self.text_id(text, row as usize, entry))
+    }
+
+    fn text_id(&self, text: &Verifier, row: usize, end: u64) -> Result<IdRef<'_>> {
+        let start: u64 = row.checked_sub(1).map_or(Ok(0), |before| self.ids.entry(&self.map, before))?;
+        if !(1..=MAX_ID_BYTES as u64).contains(&end.saturating_sub(start))
+            || end > text.section.range.len() as u64
+        {
+            return Err(self.ids.section.damaged(8 * row, "an id has an impossible length"));
+        }
+        let bytes = text.read(&self.map, start as usize..end as usize)?;
+        str::from_utf8(bytes)
+            .map(IdRef::Text)
+            .map_err(|_| text.section.damaged(start as usize, "an id is not UTF-8"))
+    }
+
+    /// The rows whose ids have these ranks, from the lowest.
+    pub fn rows_by_id_rank(&self, ranks: Range<usize>) -> Result<&[u32]> {
+        let rows =
+            <[u32]>::ref_from_bytes(self.id_order.read(&self.map, 4 * ranks.start..4 * ranks.end)?).ok();
+        rows.filter(|rows| rows.iter().all(|&row| (row as usize) < self.rows()))
+            .ok_or_else(|| self.misordered(ranks.start))
     }
 
     /// The row whose id is the `rank`-th lowest.
@@ -220,17 +256,23 @@ impl Segment {
     }
 
     /// The row that has `id`.
-    pub fn find(&self, id: u64) -> Result<Option<u32>> {
-        let mut ranks = 0..self.rows();
-        while !ranks.is_empty() {
-            let middle = ranks.start + ranks.len() / 2;
-            let row = self.row_by_id_rank(middle)?;
-            match self.id(row)?.cmp(&id) {
-                std::cmp::Ordering::Less => ranks.start = middle + 1,
-                std::cmp::Ordering::Equal => return Ok(Some(row)),
-                std::cmp::Ordering::Greater => ranks.end = middle,
-            }
-        }
-        Ok(None)
+    pub fn find(&self, id: IdRef) -> Result<Option<u32>> {
+        let last = self.rows() - 1;
+        let row = self
+            .row_by_id_rank(first_where(0..last, |rank| Ok(self.id(self.row_by_id_rank(rank)?)? >= id))?)?;
+        Ok((self.id(row)? == id).then_some(row))
+    }
+
+    /// The column of a field of the file. A segment has none where all its rows are null.
+    pub fn column(&self, field: &Field) -> Result<Option<StoredColumn<'_>>> {
+        self.columns.as_ref().map_or(Ok(None), |columns| columns.find(&self.map, self.rows(), field))
+    }
+
+    pub fn columns(&self) -> Result<Vec<StoredColumn<'_>>> {
+        self.columns.as_ref().map_or(Ok(Vec::new()), |columns| columns.all(&self.map, self.rows()))
+    }
+
+    pub fn value(&self, field: &Field, row: u32) -> Result<Value> {
+        self.column(field)?.map_or(Ok(Value::Null), |column| column.value_of(row, field.field_type))
     }
 }

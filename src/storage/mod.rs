@@ -2,6 +2,7 @@
 
 mod append;
 mod disk;
+mod growing;
 mod lock;
 mod mapping;
 mod memory;
@@ -15,6 +16,7 @@ mod scratch;
 pub(crate) use append::Appender;
 pub(crate) use disk::SystemDisk;
 pub use disk::{Disk, Operation};
+pub(crate) use growing::{Growing, Strings};
 pub(crate) use lock::{Lock, Patience};
 pub(crate) use mapping::{Mapping, prefer_huge_pages};
 pub(crate) use memory::available_heap_bytes;

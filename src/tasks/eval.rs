@@ -1,7 +1,8 @@
 //! Measuring an index's recall and speed on given queries.
 
 use crate::error::{Error, Result};
-use crate::index::Index;
+use crate::id::{AsId, Id};
+use crate::index::{Index, Search, Selection};
 use crate::kernels::{Encoding, ExactQuery};
 use crate::segment::Quality;
 use crate::vectors::Vectors;
@@ -36,13 +37,14 @@ pub struct Evaluation<'a> {
     queries: Vectors<'a>,
     k: usize,
     threads: usize,
+    selection: Option<&'a Selection>,
     truths: Vec<Truth>,
 }
 
 #[derive(Debug)]
 struct Truth {
     /// Ascending.
-    ids: Vec<u64>,
+    ids: Vec<Id>,
     last_distance: f64,
 }
 
@@ -65,11 +67,30 @@ pub struct Measurement {
 impl<'a> Evaluation<'a> {
     /// Finds the true `k` neighbours by exact search.
     pub fn exact(index: &'a Index, queries: Vectors<'a>, k: usize) -> Result<Self> {
-        let mut evaluation = Self::new(index, queries, k)?;
-        for hits in index.search_batch(queries).top(k).exact().run()?.iter() {
-            evaluation.add_truth(hits.iter().map(|hit| hit.id).collect(), hits[hits.len() - 1].distance);
+        Self::new(index, queries, k, None)?.with_exact_truth()
+    }
+
+    /// The same for searches among the rows of `selection`.
+    pub fn filtered(
+        index: &'a Index,
+        queries: Vectors<'a>,
+        k: usize,
+        selection: &'a Selection,
+    ) -> Result<Self> {
+        Self::new(index, queries, k, Some(selection))?.with_exact_truth()
+    }
+
+    fn with_exact_truth(mut self) -> Result<Self> {
+        for hits in self.search().exact().run()?.iter() {
+            let last_distance = hits.last().map_or(f64::INFINITY, |last| last.distance);
+            self.add_truth(hits.iter().map(|hit| hit.id.clone()).collect(), last_distance);
         }
-        Ok(evaluation)
+        Ok(self)
+    }
+
+    fn search(&self) -> Search<'a, Vectors<'a>> {
+        let search = self.index.search_batch(self.queries).top(self.k);
+        self.selection.map_or(search, |selection| search.filter(selection))
     }
 
     /// Takes the true neighbours from `truth_ids`, which has `ids_per_query` for each query, nearest first.
@@ -77,10 +98,10 @@ impl<'a> Evaluation<'a> {
         index: &'a Index,
         queries: Vectors<'a>,
         k: usize,
-        truth_ids: &[u64],
+        truth_ids: &[impl AsId],
         ids_per_query: usize,
     ) -> Result<Self> {
-        let mut evaluation = Self::new(index, queries, k)?;
+        let mut evaluation = Self::new(index, queries, k, None)?;
         let (k, kernels, rows) = (evaluation.k, index.0.kernels, queries.rows());
         if ids_per_query < k {
             return Err(Error::invalid(format!(
@@ -95,11 +116,13 @@ impl<'a> Evaluation<'a> {
         let mut values = vec![0.0; index.dim()];
         for (row, ids) in truth_ids.chunks(ids_per_query).enumerate() {
             let mut last = Vec::new();
-            for &id in &ids[..k] {
+            for id in ids[..k].iter().map(AsId::as_id) {
                 let unknown = || {
-                    Error::invalid(format!("row {row} of the truth names id {id}, which is not in the index"))
+                    Error::invalid(format!(
+                        "row {row} of the truth names id {id:#}, which is not in the index"
+                    ))
                 };
-                last = index.get(id)?.ok_or_else(unknown)?;
+                last = index.get(id)?.ok_or_else(unknown)?.vector;
             }
             kernels.decode(
                 Encoding::Plain(queries.element()),
@@ -109,23 +132,28 @@ impl<'a> Evaluation<'a> {
             let (query, encoding) =
                 (ExactQuery::new(kernels, &values, index.metric()), Encoding::Plain(crate::Element::F32));
             evaluation.add_truth(
-                ids[..k].to_vec(),
+                ids[..k].iter().map(|id| id.as_id().into()).collect(),
                 kernels.distance(&query, encoding, last.as_bytes(), last.as_bytes()),
             );
         }
         Ok(evaluation)
     }
 
-    fn new(index: &'a Index, queries: Vectors<'a>, k: usize) -> Result<Self> {
+    fn new(
+        index: &'a Index,
+        queries: Vectors<'a>,
+        k: usize,
+        selection: Option<&'a Selection>,
+    ) -> Result<Self> {
         queries.check_dim(index.dim())?;
-        let k = (k as u64).min(index.len()) as usize;
+        let k = (k as u64).min(selection.map_or(index.len(), Selection::len)) as usize;
         if k == 0 || queries.rows() == 0 {
-            return Err(Error::invalid("recall needs at least one query, one row and a k of 1"));
+            return Err(Error::invalid("recall needs at least one query, one matching row and a k of 1"));
         }
-        Ok(Evaluation { index, queries, k, threads: 0, truths: Vec::new() })
+        Ok(Evaluation { index, queries, k, threads: 0, selection, truths: Vec::new() })
     }
 
-    fn add_truth(&mut self, mut ids: Vec<u64>, last_distance: f64) {
+    fn add_truth(&mut self, mut ids: Vec<Id>, last_distance: f64) {
         ids.sort_unstable();
         self.truths.push(Truth { ids, last_distance });
     }
@@ -138,7 +166,7 @@ impl<'a> Evaluation<'a> {
 
     /// Searches for all queries: once, or again and again if that is too quick to time.
     pub fn measure(&self, quality: Quality) -> Result<Measurement> {
-        let search = self.index.search_batch(self.queries).top(self.k).quality(quality).threads(self.threads);
+        let search = self.search().quality(quality).threads(self.threads);
         let (start, answers, mut passes) = (Instant::now(), search.run()?, 1.0);
         while start.elapsed() < LEAST_TIME {
             search.run()?;

@@ -11,6 +11,7 @@ use super::fsck::Front;
 use super::rewrite::encoding_for;
 use super::{Index, Writer};
 use crate::error::{Error, Result};
+use crate::id::IdRef;
 use crate::job::Stage;
 use crate::kernels::Encoding;
 use marks::Marks;
@@ -158,7 +159,7 @@ impl Rescue {
         may_be_deleted: bool,
     ) -> Result<()> {
         let was_lost = self.lost.contains(&id);
-        if !was_lost && draft.contains(id)? {
+        if !was_lost && draft.contains(IdRef::Number(id))? {
             return Ok(());
         }
         let Some((encoding, vector)) =
@@ -173,14 +174,14 @@ impl Rescue {
         if was_lost || may_be_deleted {
             self.doubtful.insert(id..=id);
         }
-        draft.append(encoding, vector, std::iter::once(id), false)
+        draft.append(encoding, vector, false, |_, _| Ok(IdRef::Number(id)))
     }
 
     /// Unless the state that was read `is_latest`, any row may have been deleted since.
     fn finish(self, index: Index, is_latest: bool) -> Result<Salvaged> {
         let mut doubtful = self.doubtful;
         if !is_latest {
-            index.ids().try_for_each(|id| id.map(|id| doubtful.insert(id..=id)))?;
+            index.ids().try_for_each(|id| id.map(|id| doubtful.extend(id.number().map(|id| id..=id))))?;
         }
         Ok(Salvaged {
             index,

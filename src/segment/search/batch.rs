@@ -5,13 +5,12 @@
 
 use super::rerank::Rerank;
 use super::walk::{Memory, Terrain, Walk};
-use super::{Policy, Seeker, Target, Unserved, Work};
+use super::{Eligible, Policy, Seeker, Target, Unserved, Work};
 use crate::error::Result;
 use crate::kernels::{
     Candidate, Codebook, Plane, Prefetcher, ProjectionBuffer, Scoring, as_values_mut, prefetch_all,
 };
 use crate::metric::Metric;
-use crate::segment::Deleted;
 use crate::segment::reader::IndexView;
 use crate::storage::{PAGE_BYTES, Part, Phase, prefer_huge_pages};
 use std::cell::Cell;
@@ -56,7 +55,7 @@ struct Route {
 
 thread_local!(static WORKSPACE: Cell<Option<Box<Workspace>>> = const { Cell::new(None) });
 
-/// A walk's candidates that are not deleted, and their ranks among all.
+/// A walk's candidates that are eligible, and their ranks among all.
 #[derive(Default)]
 struct LiveCandidates {
     candidates: Vec<Candidate>,
@@ -64,11 +63,11 @@ struct LiveCandidates {
 }
 
 impl LiveCandidates {
-    fn take_from(&mut self, all: &[Candidate], deleted: &Deleted) -> Result<()> {
+    fn take_from(&mut self, all: &[Candidate], eligible: Eligible) -> Result<()> {
         self.candidates.clear();
         self.ranks.clear();
         for (rank, &candidate) in (1..).zip(all) {
-            if !deleted.contains(candidate.row())? {
+            if eligible.contains(candidate.row())? {
                 self.candidates.push(candidate);
                 self.ranks.push(rank);
             }
@@ -77,11 +76,11 @@ impl LiveCandidates {
     }
 }
 
-pub(super) fn search_graph(
-    target: &Target,
+pub(super) fn search_graph<'a>(
+    target: &Target<'a, '_>,
     index: &IndexView,
     policy: &Policy,
-    seekers: &mut [Seeker],
+    seekers: &mut [Seeker<'a>],
 ) -> Result<(Work, Vec<Unserved>)> {
     let books = Codebook::of_lines(index.model.lines(), index.model.steps, index.anchors);
     let terrain = Terrain { kernels: target.kernels, index, books, policy };
@@ -152,11 +151,11 @@ impl Workspace {
         scored
     }
 
-    fn walk_and_rerank(
+    fn walk_and_rerank<'a>(
         &mut self,
         terrain: &Terrain,
-        target: &Target,
-        seekers: &mut [Seeker],
+        target: &Target<'a, '_>,
+        seekers: &mut [Seeker<'a>],
     ) -> Result<Work> {
         let segment = target.segment;
         let (mut work, mut pages) = (Work::default(), std::mem::take(&mut self.pages));
@@ -164,7 +163,7 @@ impl Workspace {
         let mut wave = 0..self.routes.list.len().min(1);
         while !wave.is_empty() {
             let mut phase = segment.pager.begin(&segment.map, Part::Hot, &mut pages);
-            let scored = self.walk(terrain, target.deleted, wave.clone(), seekers, &mut phase)? as u64;
+            let scored = self.walk(terrain, target, wave.clone(), seekers, &mut phase)? as u64;
             phase.end(wave.len(), scored / 4, 20_000 + 200 * scored);
 
             let mut phase = segment.pager.begin(&segment.map, Part::Cold, &mut pages);
@@ -194,12 +193,13 @@ impl Workspace {
     fn walk(
         &mut self,
         terrain: &Terrain,
-        deleted: &Deleted,
+        target: &Target,
         mut waiting: Range<usize>,
         seekers: &[Seeker],
         phase: &mut Phase,
     ) -> Result<usize> {
         let (routes, planes) = (&self.routes, terrain.index.model.steps.len());
+        let are_all_eligible = target.eligible.count(target.segment) == target.segment.rows();
         let query_of = |route: &Route| &routes.projected[route.seeker * planes..][..planes];
         let mut memory = Memory { prefetcher: &mut self.prefetcher, phase };
         let lanes = self.walks.len().min(waiting.len());
@@ -236,9 +236,9 @@ impl Workspace {
                     few if few.len() < terrain.policy.depth.min(findable) => {
                         self.unserved.push(Unserved { seeker, depth: None })
                     }
-                    all if deleted.rows() == 0 => self.rerank.add(seeker, all, resolution),
+                    all if are_all_eligible => self.rerank.add(seeker, all, resolution),
                     all => {
-                        self.live.take_from(all, deleted)?;
+                        self.live.take_from(all, target.eligible)?;
                         match terrain.policy.deeper(&self.live.ranks, all.len()) {
                             None => self.rerank.add(seeker, &self.live.candidates, resolution),
                             depth => self.unserved.push(Unserved { seeker, depth }),

@@ -2,7 +2,7 @@
 
 use crate::buckets::LEVELS;
 use crate::error::{Error, Result};
-use crate::format::{Calibration, CalibrationPoint};
+use crate::format::{Calibration, CalibrationPoint, Tuning};
 use crate::kernels::Reach;
 use crate::metric::Metric;
 use crate::segment::Segment;
@@ -47,10 +47,18 @@ impl Quality {
     }
 
     /// The effort of a walk that finds `k` hits among the `depth` nearest rows, or none for a scan.
-    pub(super) fn effort(self, segment: &Segment, k: usize, depth: usize) -> Result<Option<usize>> {
+    pub(super) fn effort(
+        self,
+        segment: &Segment,
+        tuning: Option<&Tuning>,
+        k: usize,
+        depth: usize,
+    ) -> Result<Option<usize>> {
         Ok(match self {
             Quality::Recall(recall) => {
-                segment.calibration()?.and_then(|table| calibrated_effort(table, depth, recall))
+                let own = segment.calibration()?.and_then(|table| calibrated_effort(table, depth, recall));
+                let ratio = tuning.map_or(Some(1.0), |tuning| effort_ratio(tuning, depth, recall));
+                own.zip(ratio).map(|(own, ratio)| (own * ratio).ceil() as usize)
             }
             Quality::Effort(effort) => Some((effort as f64 * depth as f64 / k as f64) as usize),
             Quality::Exact => None,
@@ -58,17 +66,22 @@ impl Quality {
     }
 }
 
-fn calibrated_effort(table: Calibration, k: usize, recall: f64) -> Option<usize> {
+/// How many times the effort of a segment's own calibration the user's queries need, if any effort has served them.
+pub(crate) fn effort_ratio(tuning: &Tuning, k: usize, recall: f64) -> Option<f64> {
+    let needed = calibrated_effort(Calibration(&tuning.by_queries), k, recall)?;
+    Some(calibrated_effort(Calibration(&tuning.by_rows), k, recall).map_or(1.0, |own| needed / own))
+}
+
+fn calibrated_effort(table: Calibration, k: usize, recall: f64) -> Option<f64> {
     let k_of = |curve: &[CalibrationPoint]| f64::from(curve[0].k.max(1));
     let below = table.curves().filter(|curve| k_of(curve) <= k as f64).last()?;
     let effort = effort_on_curve(below, recall)?;
-    let effort = match table.curves().find(|curve| k_of(curve) > k as f64) {
+    Some(match table.curves().find(|curve| k_of(curve) > k as f64) {
         _ if k_of(below) == k as f64 => effort,
         Some(above) => effort.max(effort_on_curve(above, recall)?),
         // The width that a recall needs grows more slowly than k.
         None => effort * k as f64 / k_of(below),
-    };
-    Some(effort.ceil() as usize)
+    })
 }
 
 /// Between two points, the share of misses falls about as a power of the effort.

@@ -2,19 +2,23 @@
 
 mod batch;
 mod effort;
+mod matches;
 mod nearest;
 mod rerank;
 mod scan;
 mod walk;
 
 pub use effort::Quality;
+pub(crate) use effort::effort_ratio;
 pub(super) use effort::{LEAST_EFFORT, Policy};
+pub(crate) use matches::{Eligible, Matches};
 pub use nearest::Hit;
-pub(crate) use nearest::Nearest;
+pub(crate) use nearest::{Found, Nearest};
 pub(super) use scan::Scanner;
 
-use super::{Deleted, Segment};
+use super::Segment;
 use crate::error::Result;
+use crate::format::Tuning;
 use crate::kernels::{ExactQuery, Kernels};
 
 /// How much a search computed.
@@ -37,40 +41,34 @@ impl std::ops::AddAssign for Work {
 /// One query and what it has found so far, in any segment.
 pub(crate) struct Seeker<'a> {
     pub query: ExactQuery<'a>,
-    pub nearest: Nearest,
+    pub nearest: Nearest<'a>,
     /// Rows of the segment to treat as absent. Calibration hides a query's own row.
     pub hidden: &'a [u32],
 }
 
-/// Offers the segment's nearest live rows to each seeker. All want `k` hits.
-pub(crate) fn search_segment(
-    kernels: Kernels,
-    segment: &Segment,
-    deleted: &Deleted,
-    seekers: &mut [Seeker],
-    k: usize,
-    quality: Quality,
-) -> Result<Work> {
-    let Some(live_rows) = std::num::NonZero::new(segment.rows() - deleted.rows()) else {
-        return Ok(Work::default());
-    };
-    let depth = k.saturating_mul(segment.rows()).div_ceil(live_rows.get());
-    Target { kernels, segment, deleted, k, quality }.search(seekers, depth)
+/// A segment, and what is sought in it.
+pub(crate) struct Target<'a, 'b> {
+    pub kernels: Kernels,
+    pub segment: &'a Segment,
+    pub eligible: Eligible<'b>,
+    pub k: usize,
+    pub quality: Quality,
+    pub tuning: Option<&'b Tuning>,
 }
 
-struct Target<'a> {
-    kernels: Kernels,
-    segment: &'a Segment,
-    deleted: &'a Deleted,
-    k: usize,
-    quality: Quality,
-}
+impl<'a> Target<'a, '_> {
+    /// Offers the nearest eligible rows to each seeker. All want `k` hits.
+    pub fn search(&self, seekers: &mut [Seeker<'a>]) -> Result<Work> {
+        match self.eligible.count(self.segment) {
+            0 => Ok(Work::default()),
+            count => self.walk(seekers, self.k.saturating_mul(self.segment.rows()).div_ceil(count)),
+        }
+    }
 
-impl Target<'_> {
-    /// Deleted rows stay in the graph. So a walk seeks the `depth` nearest rows, of which `k` should be
-    /// live, and a query with more deleted rows around it walks again, deeper.
-    fn search(&self, seekers: &mut [Seeker], depth: usize) -> Result<Work> {
-        let Some(effort) = self.quality.effort(self.segment, self.k, depth)? else {
+    /// Rows that are not eligible stay in the graph. So a walk seeks the `depth` nearest rows, of which `k`
+    /// should be eligible, and a query with fewer of those around it walks again, deeper.
+    fn walk(&self, seekers: &mut [Seeker<'a>], depth: usize) -> Result<Work> {
+        let Some(effort) = self.quality.effort(self.segment, self.tuning, self.k, depth)? else {
             return self.scan(seekers);
         };
         let Some(index) = self.segment.index_view()? else { return self.scan(seekers) };
@@ -79,15 +77,15 @@ impl Target<'_> {
         for Unserved { seeker, depth } in unserved {
             let seeker = &mut seekers[seeker..=seeker];
             work += match depth {
-                Some(depth) => self.search(seeker, depth)?,
+                Some(depth) => self.walk(seeker, depth)?,
                 None => self.scan(seeker)?,
             };
         }
         Ok(work)
     }
 
-    fn scan(&self, seekers: &mut [Seeker]) -> Result<Work> {
-        scan::scan_segment(self.kernels, self.segment, self.deleted, seekers)
+    fn scan(&self, seekers: &mut [Seeker<'a>]) -> Result<Work> {
+        scan::scan_segment(self.kernels, self.segment, self.eligible, seekers)
     }
 }
 

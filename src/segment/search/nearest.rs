@@ -1,19 +1,45 @@
 //! Collecting a query's k nearest hits.
 
-/// One result of a search.
-#[derive(Clone, Copy, Debug, PartialEq)]
+use crate::id::{Id, IdRef};
+
+/// One result of a search. [`Index::fields_of`](crate::Index::fields_of) gives its fields.
+#[derive(Clone)]
 pub struct Hit {
     /// The row's id.
-    pub id: u64,
+    pub id: Id,
     /// The exact distance to the stored vector, in single precision. Only a distance that is too large
     /// or too small for an `f32` uses the range of the `f64`.
     pub distance: f64,
+    /// The place of its segment in the commit that was searched.
+    pub(crate) member: u32,
+    pub(crate) row: u32,
 }
 
-impl Hit {
+impl PartialEq for Hit {
+    fn eq(&self, other: &Hit) -> bool {
+        self.id == other.id && self.distance == other.distance
+    }
+}
+
+impl std::fmt::Debug for Hit {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.debug_struct("Hit").field("id", &self.id).field("distance", &self.distance).finish()
+    }
+}
+
+/// A hit whose id is still in the file.
+#[derive(Clone, Copy)]
+pub(crate) struct Found<'a> {
+    id: IdRef<'a>,
+    pub distance: f64,
+    member: u32,
+    pub row: u32,
+}
+
+impl Found<'_> {
     /// Nearer first, and then the smaller id.
     #[inline]
-    fn is_before(&self, other: &Hit) -> bool {
+    fn is_before(&self, other: &Found) -> bool {
         self.distance < other.distance || (self.distance == other.distance && self.id < other.id)
     }
 }
@@ -21,16 +47,18 @@ impl Hit {
 /// Up to this `k` the hits are kept in order. Beyond it they are gathered and selected in bulk.
 const MAX_SORTED: usize = 32;
 
-pub(crate) struct Nearest {
-    hits: Vec<Hit>,
+pub(crate) struct Nearest<'a> {
+    /// The place of the segment that is being searched.
+    pub member: u32,
+    hits: Vec<Found<'a>>,
     k: usize,
     bound: f64,
 }
 
-impl Nearest {
+impl<'a> Nearest<'a> {
     /// `k` must be at least 1.
-    pub fn new(k: usize, radius: f64) -> Nearest {
-        Nearest { hits: Vec::with_capacity(k.min(MAX_SORTED) + 1), k, bound: radius }
+    pub fn new(k: usize, radius: f64) -> Self {
+        Nearest { member: 0, hits: Vec::with_capacity(k.min(MAX_SORTED) + 1), k, bound: radius }
     }
 
     /// No hit beyond this can be among the nearest.
@@ -45,7 +73,8 @@ impl Nearest {
 
     /// Takes a hit that is within the bound.
     #[inline]
-    pub fn push(&mut self, hit: Hit) {
+    pub fn push(&mut self, id: IdRef<'a>, row: u32, distance: f64) {
+        let hit = Found { id, distance, member: self.member, row };
         self.hits.push(hit);
         if self.k > MAX_SORTED {
             return if self.hits.len() / 2 >= self.k {
@@ -71,7 +100,12 @@ impl Nearest {
         }
     }
 
-    pub fn into_sorted(mut self) -> Vec<Hit> {
+    pub fn into_hits(self) -> Vec<Hit> {
+        let hit = |Found { id, distance, member, row }| Hit { id: id.into(), distance, member, row };
+        self.into_sorted().into_iter().map(hit).collect()
+    }
+
+    pub fn into_sorted(mut self) -> Vec<Found<'a>> {
         if self.k > MAX_SORTED {
             self.tighten();
             self.hits.sort_unstable_by(order);
@@ -81,6 +115,6 @@ impl Nearest {
     }
 }
 
-fn order(a: &Hit, b: &Hit) -> std::cmp::Ordering {
-    a.distance.total_cmp(&b.distance).then(a.id.cmp(&b.id))
+fn order(a: &Found, b: &Found) -> std::cmp::Ordering {
+    a.distance.total_cmp(&b.distance).then_with(|| a.id.cmp(&b.id))
 }

@@ -4,7 +4,7 @@
 //! are, in bias and in spread. Further candidates are reranked only while that error leaves them a chance.
 //! The queries of a wave go through these rounds together, so that their reads overlap.
 
-use super::{Hit, Policy, Seeker};
+use super::{Policy, Seeker};
 use crate::codes::Space;
 use crate::error::Result;
 use crate::kernels::{Candidate, Kernels, prefetch, prefetch_all};
@@ -45,12 +45,12 @@ impl Rerank {
     }
 
     /// Reranks for all added queries, and returns the number of rows read.
-    pub fn run(
+    pub fn run<'a>(
         &mut self,
         kernels: Kernels,
-        (segment, space): (&Segment, &Space),
+        (segment, space): (&'a Segment, &Space),
         policy: &Policy,
-        seekers: &mut [Seeker],
+        seekers: &mut [Seeker<'a>],
         phase: &mut Phase,
     ) -> Result<usize> {
         let (mut reranked, mut round_size) = (0, policy.k.max(LEAST_FIRST_ROUND));
@@ -82,12 +82,12 @@ impl Rerank {
         }
     }
 
-    fn run_round(
+    fn run_round<'a>(
         &mut self,
         kernels: Kernels,
-        segment: &Segment,
+        segment: &'a Segment,
         space: &Space,
-        seekers: &mut [Seeker],
+        seekers: &mut [Seeker<'a>],
         phase: &mut Phase,
     ) -> Result<()> {
         let rows = self.round.iter().map(|(_, candidate)| candidate.row());
@@ -126,7 +126,7 @@ impl Rerank {
             if !distance.is_finite() {
                 return Err(segment.not_finite(row));
             } else if distance <= seeker.nearest.bound() {
-                seeker.nearest.push(Hit { id: segment.id(row)?, distance });
+                seeker.nearest.push(segment.id(row)?, row, distance);
             }
             let error =
                 space.as_estimate(distance, seeker.query.squared_norm) - f64::from(candidate.estimate());

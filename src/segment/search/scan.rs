@@ -3,11 +3,12 @@
 //! For a batch, a matrix product rules out nearly all pairs, with room for its rounding. The rest get
 //! the same distance kernel as any other search, so the hits do not depend on the size of the batch.
 
-use super::{Hit, Seeker, Work};
+use super::{Eligible, Seeker, Work};
 use crate::error::Result;
+use crate::id::IdRef;
 use crate::kernels::{Encoding, ExactQuery, Kernels};
 use crate::metric::Metric;
-use crate::segment::{Deleted, Segment};
+use crate::segment::Segment;
 use crate::storage::{PAGE_BYTES, Part};
 use ndarray::{Array2, ArrayViewMut1, Axis, s};
 use std::ops::Range;
@@ -21,19 +22,19 @@ const TILE: usize = 256;
 /// A scan announces this much of the file ahead of itself.
 const READ_AHEAD_BYTES: usize = 8 << 20;
 
-pub(super) fn scan_segment(
+pub(super) fn scan_segment<'a>(
     kernels: Kernels,
-    segment: &Segment,
-    deleted: &Deleted,
-    seekers: &mut [Seeker],
+    segment: &'a Segment,
+    eligible: Eligible,
+    seekers: &mut [Seeker<'a>],
 ) -> Result<Work> {
     let (rows, stretch_rows) = (segment.rows(), READ_AHEAD_BYTES / segment.row_bytes);
     let mut scanner =
         Scanner::new(kernels, segment.descriptor.encoding, segment.descriptor.schema.dim, rows, seekers);
-    let id_of = |row, distance: f64| match deleted.contains(row)? {
-        true => Ok(None),
-        false if distance.is_finite() => segment.id(row).map(Some),
-        false => Err(segment.not_finite(row)),
+    let id_of = |row, distance: f64| match eligible.contains(row)? {
+        false => Ok(None),
+        true if distance.is_finite() => segment.id(row).map(Some),
+        true => Err(segment.not_finite(row)),
     };
     let (mut announced, mut pages) = (0, Vec::new());
     for first in (0..rows).step_by(stretch_rows) {
@@ -76,22 +77,22 @@ impl Scanner {
     }
 
     /// Offers one block of rows, from row `first` on. `id_of` gets each hit's row and distance, and may turn it down.
-    pub fn scan(
+    pub fn scan<'a>(
         &mut self,
-        seekers: &mut [Seeker],
+        seekers: &mut [Seeker<'a>],
         block: &[u8],
         first: usize,
-        id_of: impl Fn(u32, f64) -> Result<Option<u64>>,
+        id_of: impl Fn(u32, f64) -> Result<Option<IdRef<'a>>>,
     ) -> Result<()> {
         let (kernels, encoding, row_bytes) = (self.kernels, self.encoding, self.encoding.row_bytes(self.dim));
-        let offer = |seeker: &mut Seeker, place: usize| {
+        let offer = |seeker: &mut Seeker<'a>, place: usize| {
             let (row, vector) = ((first + place) as u32, &block[place * row_bytes..][..row_bytes]);
             let distance = kernels.distance(&seeker.query, encoding, vector, vector);
             if (distance <= seeker.nearest.bound() || !distance.is_finite())
                 && !seeker.hidden.contains(&row)
                 && let Some(id) = id_of(row, distance)?
             {
-                seeker.nearest.push(Hit { id, distance });
+                seeker.nearest.push(id, row, distance);
             }
             Ok(())
         };
@@ -183,12 +184,12 @@ impl Product {
         }
     }
 
-    fn scan(
+    fn scan<'a>(
         &mut self,
         encoding: Encoding,
-        seekers: &mut [Seeker],
+        seekers: &mut [Seeker<'a>],
         block: &[u8],
-        offer: impl Fn(&mut Seeker, usize) -> Result<()>,
+        offer: impl Fn(&mut Seeker<'a>, usize) -> Result<()>,
     ) -> Result<()> {
         let (frame, vectors) = (&self.frame, block.chunks(encoding.row_bytes(self.rows.ncols())));
         let count = vectors.len();

@@ -1,16 +1,17 @@
-//! Measuring the recall of each effort on a freshly written segment.
+//! Measuring the recall of each effort on a segment.
 //!
-//! Each sample query is a row, which is hidden from its own search. A query with near-copies is tried
+//! In a build each sample query is a row, which is hidden from its own search. A query with near-copies is tried
 //! both with and without them, and the lower of the two averages counts: users' queries may be either.
 
-use super::truth::{DEPTH, Sample, Truth};
+use super::truth::{DEPTH, Sample, sample_of};
 use crate::error::Result;
 use crate::format::CalibrationPoint;
 use crate::job::Watcher;
 use crate::kernels::{ExactQuery, Kernels};
-use crate::segment::search::{LEAST_EFFORT, Policy};
-use crate::segment::{Deleted, Hit, Nearest, Quality, Seeker, Segment, search_segment};
+use crate::segment::search::{Found, LEAST_EFFORT, Policy};
+use crate::segment::{Deleted, Eligible, Nearest, Quality, Seeker, Segment, Target};
 use rayon::prelude::*;
+use zerocopy::IntoBytes;
 
 /// Each k that is calibrated, and one in how many queries it takes. A larger k varies less from query to query.
 const CURVES: [(usize, usize); 4] = [(1, 1), (10, 1), (32, 4), (DEPTH, 5)];
@@ -19,23 +20,64 @@ const LEAST_QUERIES: usize = 48;
 const CAUTION: f64 = 1.5;
 const ENOUGH_RECALL: f64 = 0.998;
 const MOST_EFFORT: usize = 2500;
+/// The queries of one exact scan.
+const SHARE: usize = 256;
 
 /// One query at one k.
 struct Trial<'a> {
     values: &'a [f32],
     hidden: Vec<u32>,
-    /// The ids of the true neighbours, ascending, and the stored distance of the last, with which ties count.
-    right_ids: Vec<u64>,
+    /// The rows of the true neighbours, ascending, and the stored distance of the last, with which ties count.
+    right_rows: Vec<u32>,
     last_distance: f64,
     found: usize,
     /// What an exact search of the stored vectors finds. A trial that gets there is not run again.
     findable: usize,
 }
 
+/// `queries` lie one after another, and `segment` is indexed.
+pub(crate) fn calibrate_by_queries(
+    kernels: Kernels,
+    segment: &Segment,
+    queries: &[f32],
+    watcher: &Watcher,
+) -> Result<Vec<CalibrationPoint>> {
+    let (schema, index) = (segment.descriptor.schema, segment.index_view()?.expect("the segment is indexed"));
+    let stage = watcher.stage("sampling", queries.len())?;
+    let find_truth = |queries: &[f32]| {
+        let seeker = |values| Seeker {
+            query: ExactQuery::new(kernels, values, schema.metric),
+            nearest: Nearest::new(DEPTH, f64::INFINITY),
+            hidden: &[],
+        };
+        let mut seekers: Vec<_> = queries.chunks(schema.dim).map(seeker).collect();
+        search_all_rows(kernels, segment, &mut seekers, DEPTH, Quality::Exact)?;
+        stage.advance(queries.len())?;
+        Ok(seekers.into_iter().map(|seeker| sample_of(seeker, &index.space)).collect())
+    };
+    let samples: Vec<Vec<Sample>> =
+        queries.par_chunks(SHARE * schema.dim).map(find_truth).collect::<Result<_>>()?;
+    let mut samples: Vec<Sample> = samples.into_iter().flatten().collect();
+    // The larger k use only the first samples, and users' queries may come sorted by topic.
+    samples.sort_by_cached_key(|sample| crc32fast::hash(sample.values.as_bytes()));
+    calibrate(kernels, segment, &samples, false, watcher)
+}
+
+fn search_all_rows<'a>(
+    kernels: Kernels,
+    segment: &'a Segment,
+    seekers: &mut [Seeker<'a>],
+    k: usize,
+    quality: Quality,
+) -> Result<()> {
+    let eligible = Eligible::Live(&Deleted::NONE);
+    Target { kernels, segment, eligible, k, quality, tuning: None }.search(seekers).map(drop)
+}
+
 pub(super) fn calibrate(
     kernels: Kernels,
     segment: &Segment,
-    truth: &Truth,
+    all: &[Sample],
     lossy: bool,
     watcher: &Watcher,
 ) -> Result<Vec<CalibrationPoint>> {
@@ -43,7 +85,6 @@ pub(super) fn calibrate(
     let index = segment.index_view()?.expect("the model has been written");
     let mut points = Vec::new();
     for (k, one_in) in CURVES {
-        let all = truth.calibrating();
         let samples = &all[..(all.len() / one_in).max(LEAST_QUERIES).min(all.len())];
         // Every sample as it is, and then those that have copies again without them.
         let variants = samples.iter().map(|sample| (sample, 0));
@@ -98,9 +139,13 @@ fn run(kernels: Kernels, segment: &Segment, trials: &mut [Trial], k: usize, effo
     let share = open.len().div_ceil(4 * rayon::current_num_threads()).max(1);
     open.par_chunks_mut(share).try_for_each(|trials| {
         let mut seekers: Vec<_> = trials.iter().map(|trial| trial.seeker(kernels, segment, k)).collect();
-        search_segment(kernels, segment, &Deleted::default(), &mut seekers, k, Quality::Effort(effort))?;
-        let hits: Vec<_> = seekers.into_iter().map(|seeker| seeker.nearest.into_sorted()).collect();
-        trials.iter_mut().zip(hits).for_each(|(trial, hits)| trial.found = trial.count_right(&hits));
+        search_all_rows(kernels, segment, &mut seekers, k, Quality::Effort(effort))?;
+        let found = trials
+            .iter()
+            .zip(seekers)
+            .map(|(trial, seeker)| trial.count_right(&seeker.nearest.into_sorted()));
+        let found: Vec<usize> = found.collect();
+        trials.iter_mut().zip(found).for_each(|(trial, found)| trial.found = found);
         Ok(())
     })
 }
@@ -127,18 +172,17 @@ impl<'a> Trial<'a> {
         let right = neighbours.iter().take_while(|neighbour| neighbour.distance <= last.distance);
         let mut trial = Trial {
             values: &sample.values,
-            hidden: copies.iter().map(|copy| copy.row).chain([sample.row]).collect(),
-            right_ids: right.map(|neighbour| segment.id(neighbour.row)).collect::<Result<_>>()?,
+            hidden: copies.iter().map(|copy| copy.row).chain(sample.row).collect(),
+            right_rows: right.map(|neighbour| neighbour.row).collect(),
             last_distance: if lossy { stored_distance(last.row)? } else { last.distance },
             found: 0,
             findable: k,
         };
-        trial.right_ids.sort_unstable();
+        trial.right_rows.sort_unstable();
         if lossy {
             let mut nearest = Nearest::new(k, f64::INFINITY);
             for neighbour in neighbours.iter().take(k + k / 4 + 8) {
-                nearest
-                    .push(Hit { id: segment.id(neighbour.row)?, distance: stored_distance(neighbour.row)? });
+                nearest.push(segment.id(neighbour.row)?, neighbour.row, stored_distance(neighbour.row)?);
             }
             trial.findable = trial.count_right(&nearest.into_sorted()).max(1);
         }
@@ -150,9 +194,11 @@ impl<'a> Trial<'a> {
         Seeker { query, nearest: Nearest::new(k, f64::INFINITY), hidden: &self.hidden }
     }
 
-    fn count_right(&self, hits: &[Hit]) -> usize {
+    fn count_right(&self, hits: &[Found]) -> usize {
         hits.iter()
-            .filter(|hit| hit.distance == self.last_distance || self.right_ids.binary_search(&hit.id).is_ok())
+            .filter(|hit| {
+                hit.distance == self.last_distance || self.right_rows.binary_search(&hit.row).is_ok()
+            })
             .count()
     }
 

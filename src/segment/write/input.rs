@@ -193,9 +193,10 @@ impl Input {
     }
 
     /// A number that differs between segments of different content.
-    pub(super) fn salt(&self, ids: &[u64]) -> u32 {
+    pub(super) fn salt(&self, labels: super::Labels) -> u32 {
         let mut digest = self.digest.clone();
-        digest.update(ids.as_bytes());
+        labels.ids.digest(&mut digest);
+        labels.values.digest(&mut digest);
         digest.update(&self.schema.seed.to_le_bytes());
         digest.finalize()
     }

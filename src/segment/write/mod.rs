@@ -5,31 +5,39 @@
 
 mod calibrate;
 mod codes;
+mod columns;
 mod copy;
 mod deletes;
+mod ids;
 mod input;
 mod memory;
 mod sections;
 mod train;
 mod truth;
 mod tune;
+mod values;
 
+pub(crate) use calibrate::calibrate_by_queries;
 pub(crate) use copy::copy_segment;
 pub(crate) use deletes::DeleteMarks;
+pub(crate) use ids::InputIds;
 pub(crate) use input::Input;
 pub use input::Store;
 pub(crate) use memory::memory_needed;
+pub(crate) use values::InputValues;
 
 use super::Segment;
 use crate::buckets::{Partition, Spaces, find_groups};
 use crate::codes::{Anchors, Encoder, Source};
 use crate::error::Result;
+use crate::fields::Field;
 use crate::format::{Schema, SectionKind, SegmentEntry};
 use crate::graph::{Adjacency, Cells, build_graph};
 use crate::job::Watcher;
 use crate::kernels::Kernels;
 use crate::random::Random;
 use crate::storage::{Buffer, Output, Scratch};
+use columns::NumberedColumns;
 use sections::SegmentWriter;
 use truth::Truth;
 use zerocopy::IntoBytes;
@@ -87,12 +95,19 @@ pub(crate) struct WriteContext {
     pub watcher: Watcher,
 }
 
-/// The ids of a segment's rows, in input order.
+/// The ids and fields of a segment's rows, in input order.
 #[derive(Clone, Copy)]
-pub(crate) struct InputIds<'a> {
-    pub ids: &'a [u64],
-    /// The input rows, by ascending id.
-    pub order: &'a [u32],
+pub(crate) struct Labels<'a> {
+    pub ids: &'a InputIds,
+    pub fields: &'a [Field],
+    pub values: &'a InputValues,
+}
+
+/// The same, sorted.
+struct SortedLabels<'a> {
+    ids: &'a InputIds,
+    id_order: &'a [u32],
+    columns: NumberedColumns<'a>,
 }
 
 /// What a new segment gets beside its rows.
@@ -111,34 +126,37 @@ pub(crate) enum Structure {
 pub(crate) fn write_segment(
     context: &WriteContext,
     input: &mut Input,
-    ids: InputIds,
+    labels: Labels,
     structure: Structure,
     output: &mut Output,
 ) -> Result<SegmentEntry> {
     input.seal();
-    let source = input.source();
+    let (source, scratch, rows) = (input.source(), &context.scratch, input.rows());
+    let (ids, id_order) = (labels.ids, &labels.ids.order(scratch)?[..]);
+    let columns = NumberedColumns::new(labels.values, labels.fields, rows, scratch, &context.watcher)?;
+    let (salt, sizes) = (input.salt(labels), [columns.section_bytes(), ids.text_bytes()]);
     let mut writer =
-        SegmentWriter::new(output, context.schema, source, input.stored_encoding(), input.salt(ids.ids))?;
+        SegmentWriter::new(output, context.schema, source, input.stored_encoding(), salt, sizes)?;
+    let labels = SortedLabels { ids, id_order, columns };
     if structure != Structure::Plain {
-        write_indexed(context, source, ids, truth::query_count(ids.ids.len(), structure), &mut writer)?;
+        write_indexed(context, source, labels, truth::query_count(rows, structure), &mut writer)?;
     } else {
-        let mut vectors = writer.vectors()?;
-        for first in (0..ids.ids.len()).step_by(source.task_rows()) {
-            let rows: Vec<u32> = (first as u32..ids.ids.len() as u32).take(source.task_rows()).collect();
-            vectors.write(&source.gather(&rows)?.chunks(source.spool.row_bytes()).collect::<Vec<_>>())?;
+        let (mut vectors, mut input_rows) = (writer.vectors()?, scratch.buffer::<u32>(rows)?);
+        (0..).zip(input_rows.iter_mut()).for_each(|(row, entry)| *entry = row);
+        for rows in input_rows.chunks(source.task_rows()) {
+            vectors.write(&source.gather(rows)?.chunks(source.spool.row_bytes()).collect::<Vec<_>>())?;
         }
         vectors.finish()?;
-        writer.array(SectionKind::Ids, ids.ids)?;
-        writer.array(SectionKind::IdOrder, ids.order)?;
+        write_labels(scratch, &input_rows, labels, &mut writer)?;
     }
-    let id_at = |rank: usize| ids.ids[ids.order[rank] as usize];
-    writer.finish(id_at(0)..=id_at(ids.ids.len() - 1))
+    let ordinal_at = |rank: usize| ids.get(id_order[rank] as usize).ordinal();
+    writer.finish(ordinal_at(0)..=ordinal_at(rows - 1))
 }
 
 fn write_indexed(
     context: &WriteContext,
     source: Source,
-    ids: InputIds,
+    labels: SortedLabels,
     queries: usize,
     writer: &mut SegmentWriter,
 ) -> Result<()> {
@@ -148,7 +166,7 @@ fn write_indexed(
     let mut truth = Truth::find(source, &spaces.coding, &held_out, watcher)?;
 
     let mut partition = write_vectors(context, source, &spaces, writer)?;
-    let row_of_input = write_ids(scratch, &partition.input_rows, ids, writer)?;
+    let row_of_input = write_labels(scratch, &partition.input_rows, labels, writer)?;
     truth.renumber(&row_of_input);
     drop(row_of_input);
 
@@ -166,7 +184,10 @@ fn write_indexed(
     codes::write_codes(context, &spaces.coding, &partition, &anchors, &encoder, writer)?;
     let segment: Segment = writer.open_so_far()?;
     let lossy = schema.lossy == Some(segment.descriptor.encoding);
-    writer.array(SectionKind::Calibration, &calibrate::calibrate(*kernels, &segment, &truth, lossy, watcher)?)
+    writer.array(
+        SectionKind::Calibration,
+        &calibrate::calibrate(*kernels, &segment, truth.calibrating(), lossy, watcher)?,
+    )
 }
 
 /// Clusters the rows, and writes their vectors in bucket order.
@@ -196,16 +217,18 @@ fn write_vectors(
 }
 
 /// Returns the row that each input row became.
-fn write_ids(
+fn write_labels(
     scratch: &Scratch,
     input_rows: &[u32],
-    ids: InputIds,
+    labels: SortedLabels,
     writer: &mut SegmentWriter,
 ) -> Result<Buffer<u32>> {
+    labels.columns.write(input_rows, scratch, writer)?;
+    labels.ids.write(input_rows, writer)?;
     let mut row_of_input = scratch.buffer::<u32>(input_rows.len())?;
     (0..).zip(input_rows).for_each(|(row, &input)| row_of_input[input as usize] = row);
-    writer.collected(SectionKind::Ids, input_rows.iter().map(|&input| ids.ids[input as usize]))?;
-    writer.collected(SectionKind::IdOrder, ids.order.iter().map(|&input| row_of_input[input as usize]))?;
+    writer
+        .collected(SectionKind::IdOrder, labels.id_order.iter().map(|&input| row_of_input[input as usize]))?;
     Ok(row_of_input)
 }
 

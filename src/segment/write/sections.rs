@@ -18,19 +18,20 @@ pub(super) struct SegmentWriter<'a> {
 }
 
 impl<'a> SegmentWriter<'a> {
-    /// Writes the outline. The vectors, the ids and the id order must come next, in that order.
+    /// Writes the outline. The sections that it lists must come next, and have the sizes that it gives.
     pub fn new(
         output: &'a mut Output,
         schema: Schema,
         source: Source<'a>,
         encoding: Encoding,
         salt: u32,
+        [field_bytes, id_text_bytes]: [Option<usize>; 2],
     ) -> Result<Self> {
         let descriptor =
             Descriptor { rows: source.spool.rows(), schema, encoding, salt, sections: Vec::new() };
         let start = output.position().next_multiple_of(64);
         output.pad_to(start)?;
-        output.write(&descriptor.with_rows_placed(start).outline(start))?;
+        output.write(&descriptor.with_rows_placed(start, field_bytes, id_text_bytes).outline(start))?;
         Ok(SegmentWriter { start, output, source, descriptor })
     }
 
@@ -43,7 +44,11 @@ impl<'a> SegmentWriter<'a> {
         let (free, salt) = (self.output.position(), self.descriptor.salt);
         let section = Section::placed(kind, free, bytes, self.stored_row_bytes(), salt);
         self.output.pad_to(section.range.start)?;
-        Ok(SectionWriter { segment: self, checksummer: Checksummer::new(section) })
+        Ok(SectionWriter {
+            start: section.range.start,
+            segment: self,
+            checksummer: Checksummer::new(section),
+        })
     }
 
     pub fn array<T: IntoBytes + Immutable>(&mut self, kind: SectionKind, values: &[T]) -> Result<()> {
@@ -106,6 +111,7 @@ pub(super) fn write_checksums(output: &mut Output, checksummer: Checksummer) -> 
 
 pub(super) struct SectionWriter<'s, 'a> {
     segment: &'s mut SegmentWriter<'a>,
+    start: usize,
     checksummer: Checksummer,
 }
 
@@ -113,6 +119,31 @@ impl SectionWriter<'_, '_> {
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
         self.checksummer.update(bytes);
         self.segment.output.write(bytes)
+    }
+
+    /// Writes zeros up to `offset` in the section, and then `bytes`.
+    pub fn write_at(&mut self, offset: usize, bytes: &[u8]) -> Result<()> {
+        self.write(&vec![0; self.start + offset - self.segment.output.position()])?;
+        self.write(bytes)
+    }
+
+    /// The same for the lowest `entry_bytes` bytes of each of `entries`.
+    pub fn array_at(
+        &mut self,
+        offset: usize,
+        entries: impl Iterator<Item = u64>,
+        entry_bytes: usize,
+    ) -> Result<()> {
+        self.write_at(offset, &[])?;
+        let (mut run, mut filled) = ([0; 4096 + 8], 0);
+        for entry in entries {
+            run[filled..][..8].copy_from_slice(&entry.to_le_bytes());
+            filled += entry_bytes;
+            if filled >= 4096 {
+                self.write(&run[..std::mem::take(&mut filled)])?;
+            }
+        }
+        self.write(&run[..filled])
     }
 
     /// Reads back the stored vectors of some rows.

@@ -3,10 +3,11 @@
 use super::Structure;
 use crate::codes::{Source, Space};
 use crate::error::Result;
+use crate::id::IdRef;
 use crate::job::Watcher;
 use crate::kernels::{ExactQuery, as_values};
 use crate::metric::Metric;
-use crate::segment::search::{Nearest, Scanner, Seeker};
+use crate::segment::search::{Found, Nearest, Scanner, Seeker};
 use rayon::prelude::*;
 
 const QUERIES: usize = 1216;
@@ -35,7 +36,8 @@ pub(super) struct Neighbour {
 }
 
 pub(super) struct Sample {
-    pub row: u32,
+    /// None for a user's query.
+    pub row: Option<u32>,
     pub values: Vec<f32>,
     /// Nearest first, without the query's own row.
     pub neighbours: Vec<Neighbour>,
@@ -84,7 +86,8 @@ impl Truth {
             for block in scanner.blocks(0..rows) {
                 bytes.resize(block.len() * source.spool.row_bytes(), 0);
                 source.spool.read(block.start, &mut bytes)?;
-                scanner.scan(&mut seekers, &bytes, block.start, |row, _| Ok(Some(row.into())))?;
+                scanner
+                    .scan(&mut seekers, &bytes, block.start, |row, _| Ok(Some(IdRef::Number(row.into()))))?;
                 stage.advance(block.len())?;
             }
             Ok(seekers.into_iter().map(|seeker| sample_of(seeker, space)).collect())
@@ -97,7 +100,7 @@ impl Truth {
     pub fn renumber(&mut self, row_of_input: &[u32]) {
         for sample in &mut self.samples {
             let rows =
-                sample.neighbours.iter_mut().map(|neighbour| &mut neighbour.row).chain([&mut sample.row]);
+                sample.neighbours.iter_mut().map(|neighbour| &mut neighbour.row).chain(&mut sample.row);
             rows.for_each(|row| *row = row_of_input[*row as usize]);
         }
     }
@@ -127,9 +130,9 @@ impl Truth {
     }
 }
 
-fn sample_of(Seeker { query, nearest, hidden }: Seeker, space: &Space) -> Sample {
-    let neighbour = |hit: crate::Hit| Neighbour {
-        row: hit.id as u32,
+pub(super) fn sample_of(Seeker { query, nearest, hidden }: Seeker, space: &Space) -> Sample {
+    let neighbour = |hit: Found| Neighbour {
+        row: hit.row,
         distance: hit.distance,
         estimate: space.as_estimate(hit.distance, query.squared_norm),
     };
@@ -138,6 +141,7 @@ fn sample_of(Seeker { query, nearest, hidden }: Seeker, space: &Space) -> Sample
         neighbours[0].estimate.abs().max(neighbours[count - 1].estimate)
             < COPY_SHARE * neighbours[*count].estimate
     };
-    let copies = (1..=MAX_COPIES.min(neighbours.len() / 2)).rfind(is_gap).unwrap_or(0);
-    Sample { row: hidden[0], values: query.values.to_vec(), neighbours, copies }
+    let row = hidden.first().copied();
+    let copies = row.and_then(|_| (1..=MAX_COPIES.min(neighbours.len() / 2)).rfind(is_gap)).unwrap_or(0);
+    Sample { row, values: query.values.to_vec(), neighbours, copies }
 }

@@ -48,8 +48,8 @@ fn whereabouts(source: Source, spaces: &Spaces, cells: &Cells, truth: &Truth) ->
         sample.distinct_neighbours().iter().take(10).map(move |&Neighbour { row, .. }| {
             let cell_rank =
                 nearest.iter().position(|&cell| cell as usize == cells.cell_of(row)).unwrap_or(nearest.len());
-            let is_across =
-                cell_rank > LEAST_PROBES && cells.residual_cosine([sample.row, row]) > CROSSING_COSINE;
+            let is_across = cell_rank > LEAST_PROBES
+                && sample.row.is_some_and(|own| cells.residual_cosine([own, row]) > CROSSING_COSINE);
             Whereabouts { cell_rank, is_across }
         })
     });

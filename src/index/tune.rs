@@ -1,0 +1,92 @@
+//! Calibrating a file on its user's queries.
+
+use super::draft::Draft;
+use super::{Index, Writer};
+use crate::error::{Error, Result};
+use crate::format::Tuning;
+use crate::kernels::Encoding;
+use crate::segment::{calibrate_by_queries, effort_ratio};
+use crate::vectors::{Vectors, check_finite};
+
+/// Fewer queries cannot show a recall of 0.95 for one hit.
+const LEAST_QUERIES: usize = 100;
+/// More would take longer, and hardly narrow the bounds.
+const MOST_QUERIES: usize = 2000;
+
+/// The result of [`Writer::tune`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Tuned {
+    /// The index with its new calibration.
+    pub index: Index,
+    /// How many of the queries were used. None are if the file is so small that every search is exact.
+    pub queries: usize,
+}
+
+impl Writer {
+    /// Measures the recall that each effort gives for `queries`, and commits that, so that an asked recall
+    /// holds for queries like them. It is for queries that do not resemble the rows, such as questions asked of passages.
+    ///
+    /// It needs at least 100 queries, and uses up to 2,000, evenly spread. They are not stored. The result
+    /// is kept as a ratio to the file's own calibration, so it lasts through adds and compaction.
+    pub fn tune(&self, queries: Vectors) -> Result<Tuned> {
+        let (file, index) = self.lock()?;
+        let values = sampled(&index, queries)?;
+        let Some((_, largest)) = index.0.largest_first().find(|(_, member)| member.segment.is_indexed())
+        else {
+            return Ok(Tuned { index, queries: 0 });
+        };
+        let mut draft = Draft::after(&self.settings, file, &index.0, 0)?;
+        draft.tuning = draft.run(usize::MAX, |draft| {
+            let by_queries =
+                calibrate_by_queries(index.0.kernels, &largest.segment, &values, &draft.context().watcher)?;
+            let by_rows = largest.segment.calibration()?.map_or_else(Vec::new, |table| table.0.to_vec());
+            Ok(Tuning { by_queries, by_rows }.within_limit())
+        })?;
+        let index = draft.commit()?.0;
+        self.remember(&index);
+        Ok(Tuned { queries: values.len() / index.dim(), index })
+    }
+
+    /// Commits a return to the file's own calibration.
+    pub fn forget_tuning(&self) -> Result<Index> {
+        let (file, index) = self.lock()?;
+        if !index.is_tuned() {
+            return Ok(index);
+        }
+        let mut draft = Draft::after(&self.settings, file, &index.0, 0)?;
+        draft.tuning = None;
+        Ok(draft.commit()?.0).inspect(|index| self.remember(index))
+    }
+}
+
+impl Index {
+    /// Whether [`Writer::tune`] has calibrated it on queries.
+    pub fn is_tuned(&self) -> bool {
+        self.0.manifest.tuning.is_some()
+    }
+
+    /// How many times the effort of the file's own calibration a search for `k` hits at `recall` takes.
+    /// None where the tuning queries did not show that recall, so that such a search is exact.
+    pub fn tuned_effort_ratio(&self, k: usize, recall: f64) -> Option<f64> {
+        self.0.manifest.tuning.as_ref().map_or(Some(1.0), |tuning| effort_ratio(tuning, k, recall))
+    }
+}
+
+/// The values of the queries to use.
+fn sampled(index: &Index, queries: Vectors) -> Result<Vec<f32>> {
+    queries.check_dim(index.dim())?;
+    let (rows, count) = (queries.rows(), queries.rows().min(MOST_QUERIES));
+    if rows < LEAST_QUERIES {
+        return Err(Error::invalid(format!(
+            "tuning needs at least {LEAST_QUERIES} queries, and there are {rows}"
+        )));
+    }
+    let mut values = vec![0.0; count * index.dim()];
+    for (place, values) in values.chunks_mut(index.dim()).enumerate() {
+        let row = place * rows / count;
+        index.0.kernels.decode(Encoding::Plain(queries.element()), queries.slice(row..row + 1).bytes, values);
+        check_finite(values, row as u64)?;
+    }
+    Ok(values)
+}
