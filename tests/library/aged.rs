@@ -29,7 +29,7 @@ pub struct Aged {
 }
 
 pub fn rows_of(index: &Index) -> Result<Table> {
-    index.rows().map(|row| row.map(|row| (row.id, row.vector))).collect()
+    index.rows().map(|row| row.map(|row| (row.id.number().unwrap(), row.vector))).collect()
 }
 
 /// No index may have the file open. Emptying it first would make some file systems sync it.
@@ -79,8 +79,8 @@ impl Aged {
         commit(&mut |change| _ = change.delete(&ids(495..500, 1)).unwrap());
         commits.push(Moment::of(&writer.upkeep().unwrap(), &folder));
         let mut transaction = writer.begin().unwrap();
-        transaction.upsert(rows(4).vectors(), &[1, 2, 303, 450]).unwrap();
-        transaction.delete(&[4, 5, 306]).unwrap();
+        transaction.upsert(rows(4).vectors(), &[1u64, 2, 303, 450]).unwrap();
+        transaction.delete(&[4u64, 5, 306]).unwrap();
         transaction.set_metadata(b"late").unwrap();
         commits.push(Moment::of(&transaction.commit().unwrap().index, &folder));
 

@@ -147,7 +147,7 @@ impl Victim {
 
     fn check_lookups(&self, index: &Index, expect: Expect) -> Result<()> {
         for &id in self.case.model.ids.iter().step_by(16) {
-            let vector = index.get(id)?;
+            let vector = index.get(id)?.map(|row| row.vector);
             assert!(expect == Expect::WellFormed || vector.as_deref() == Some(self.case.model.vector(id)));
         }
         Ok(())
@@ -303,7 +303,7 @@ fn what_a_later_release_may_write_is_too_new() {
         (manifest + 37, "element type"),
         (manifest + 38, "encoding"),
         (descriptor + 24, "metric"),
-        (descriptor + 40, "encoding"),
+        (descriptor + 48, "encoding"),
         (victim.section(kind::CALIBRATION).entry, "section kind"),
         (victim.section(kind::MODEL).range.start + 16, "line kind"),
     ] {
@@ -371,7 +371,8 @@ fn errors_of_aged(aged: &Aged, path: &std::path::Path) -> Vec<Error> {
         Err(error) => return vec![error],
     };
     assert_eq!((index.len(), index.metadata()), (rows.len() as u64, &aged.last().metadata[..]));
-    let look_up = |id| index.get(id).map(|vector| assert_eq!(vector.as_ref(), rows.get(&id)));
+    let look_up =
+        |id: u64| index.get(id).map(|row| assert_eq!(row.map(|row| row.vector).as_ref(), rows.get(&id)));
     let search = |quality| {
         let hits = index.search(&query).quality(quality).run()?;
         aged.model.assert_true(&query, &hits, 10);
@@ -406,7 +407,8 @@ fn a_changed_byte_among_several_commits_is_found_or_harmless() {
     let (aged, mut random) = (Aged::usual(), Random::new(134));
     let layout = Layout::read(&aged.bytes, SLOTS[0]).unwrap();
     let sections = layout.segments.iter().flat_map(|segment| &segment.sections);
-    let deletes = sections.filter(|section| section.kind >= kind::DELETED_BITMAP);
+    let deletes =
+        sections.filter(|section| [kind::DELETED_BITMAP, kind::DELETED_LIST].contains(&section.kind));
     let guarded = deletes.flat_map(|section| [section.range.clone(), section.checksums.clone()]);
     let guarded: Vec<_> = guarded.chain([layout.manifest.clone()]).flatten().collect();
     let slots = SLOTS.into_iter().flat_map(|slot| slot..slot + SLOT_BYTES + 4);

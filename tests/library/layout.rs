@@ -34,6 +34,8 @@ pub mod kind {
     pub const CALIBRATION: usize = 12;
     pub const DELETED_BITMAP: usize = 13;
     pub const DELETED_LIST: usize = 14;
+    pub const ID_TEXT: usize = 15;
+    pub const FIELDS: usize = 16;
 }
 
 pub struct Layout {
@@ -99,7 +101,7 @@ impl Layout {
 
     fn at(file: &[u8], manifest: Range<usize>) -> Option<Layout> {
         let segments =
-            entries(manifest.start + 64..manifest.end, 80).take(number(file, manifest.start + 60, 4)?);
+            entries(manifest.start + 80..manifest.end, 80).take(number(file, manifest.start + 68, 4)?);
         Some(Layout { segments: segments.filter_map(|entry| Segment::read(file, entry)).collect(), manifest })
     }
 }
@@ -107,16 +109,20 @@ impl Layout {
 impl Segment {
     fn read(file: &[u8], entry: usize) -> Option<Segment> {
         let range = within(file, number(file, entry, 8)?, number(file, entry + 8, 8)?)?;
-        let bytes = number(file, entry + 16, 4).filter(|bytes| (48..=range.len()).contains(bytes))?;
+        let bytes = number(file, entry + 16, 4).filter(|bytes| (56..=range.len()).contains(bytes))?;
         let descriptor = range.end - bytes..range.end;
-        let salt = number(file, descriptor.start + 36, 4)? as u32;
-        let listed = entries(descriptor.start + 44..descriptor.end - 4, 24);
+        let salt = number(file, descriptor.start + 44, 4)? as u32;
+        let listed = entries(descriptor.start + 52..descriptor.end - 4, 24);
         let listed = listed.filter_map(|entry| Section::listed(file, entry, range.start, salt));
         let deletes = [(entry + 48, kind::DELETED_BITMAP), (entry + 64, kind::DELETED_LIST)];
         let deletes = deletes.into_iter().filter_map(|(entry, kind)| Section::of_deletes(file, entry, kind));
         Some(Segment {
             entry,
-            outline: within(file, range.start, 120)?,
+            outline: within(
+                file,
+                range.start,
+                56 + 24 * number(file, range.start + 50, 2)?.min(MOST_ENTRIES),
+            )?,
             descriptor,
             sections: listed.chain(deletes).collect(),
         })

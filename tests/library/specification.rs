@@ -56,10 +56,10 @@ fn every_byte_is_accounted_for() {
         let (outline, descriptor) = (&file[segment.outline.clone()], &file[segment.descriptor.clone()]);
         let rows_end = segment.section(kind::ID_ORDER).checksums.end - segment.outline.start;
         assert_eq!(
-            (&outline[..8], number(outline, 8, 8), number(outline, 42, 2)),
+            (&outline[..8], number(outline, 8, 8), number(outline, 50, 2)),
             (&b"ANNOUTLN"[..], Some(rows_end), Some(3))
         );
-        assert_eq!([&outline[16..42], &outline[44..116]], [&descriptor[16..42], &descriptor[44..116]]);
+        assert_eq!([&outline[16..50], &outline[52..124]], [&descriptor[16..50], &descriptor[52..124]]);
         blanked[segment.outline.end - 4..][..4].fill(0);
         padding[segment.outline.clone()].fill(0);
     }
@@ -97,12 +97,12 @@ fn the_manifest_leads_to_every_vector() {
     let (end, highest_id) = (file.len() as u64, *case.model.ids.iter().max().unwrap());
     let place = [(8, 8, 1), (16, 8, 12_288), (24, 8, end)];
     let schema = [(32, 4, DIM as u64), (36, 1, 2), (37, 1, 1), (38, 1, 0), (39, 1, 2), (40, 8, 77)];
-    let rest = [(48, 8, highest_id), (56, 4, 1), (60, 4, 3), (64 + 3 * 80, 4, 72 + 3 * 80)];
+    let rest = [(48, 8, 1), (56, 8, highest_id), (64, 4, 1), (68, 4, 3), (72, 8, 0), (320, 4, 328)];
     for (offset, width, expected) in [&place[..], &schema, &rest].concat() {
         assert_eq!(field(offset, width), expected, "at {offset}");
     }
     for (segment, expected_ids) in layout.segments.iter().zip(case.model.ids.chunks(1000)) {
-        assert_eq!(file[segment.descriptor.start + 20..][..16], file[layout.manifest.start + 32..][..16]);
+        assert_eq!(file[segment.descriptor.start + 20..][..24], file[layout.manifest.start + 32..][..24]);
         assert_eq!(array::<u32>(&file[segment.entry + 40..][..8]), [expected_ids.len() as u32, 0]);
         let (ids, vectors) =
             (section::<u64>(&file, segment, kind::IDS), section::<f32>(&file, segment, kind::VECTORS));
