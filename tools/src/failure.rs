@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::{fmt, io};
 
-use annfile::{Error, ErrorKind};
+use annfile::{Error, ErrorKind, Id};
 use indicatif::HumanBytes;
 
 use crate::output::some_of;
@@ -53,11 +53,11 @@ pub fn describe(error: &anyhow::Error) -> String {
     }
 }
 
-pub fn missing_ids(index: &Path, ids: &BTreeSet<u64>) -> String {
+pub fn missing_ids(index: &Path, ids: &BTreeSet<Id>) -> String {
     format!(
         "{} has no {} {}",
         index.display(),
         if ids.len() == 1 { "id" } else { "ids" },
-        some_of(ids.iter())
+        some_of(ids.iter().map(|id| format!("{id:#}")))
     )
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use annfile::Transaction;
+use annfile::{Id, Transaction};
 use anyhow::{Result, ensure};
 
 use super::writing::{self, TransactionOptions};
@@ -66,10 +66,10 @@ pub fn run(args: &Args) -> Result<()> {
     Ok(())
 }
 
-fn delete(transaction: &mut Transaction, ids: &[u64], missing: &mut BTreeSet<u64>) -> Result<()> {
+fn delete(transaction: &mut Transaction, ids: &[u64], missing: &mut BTreeSet<Id>) -> Result<()> {
     for id in transaction.delete(ids)? {
         // An id that is listed twice has no row the second time, but was not missing.
-        if !transaction.before().contains(id)? {
+        if !transaction.before().contains(&id)? {
             missing.insert(id);
         }
     }

@@ -51,8 +51,8 @@ pub fn run(args: &Args) -> Result<()> {
     let (mut rows, mut ids_are_row_numbers) = (RowWriter::new(out, format, &index)?, true);
     for (number, row) in (0..).zip(index.rows()) {
         let row = row?;
-        rows.write(row.id, &row.vector)?;
-        ids.iter_mut().try_for_each(|ids| ids.write(row.id))?;
+        rows.write(&row.id, &row.vector)?;
+        ids.iter_mut().try_for_each(|ids| ids.write(&row.id))?;
         ids_are_row_numbers &= row.id == number;
         if number % PROGRESS_ROWS == 0 {
             progress.show("writing", number, Some(index.len()));

@@ -34,8 +34,8 @@ pub fn run(args: &Args) -> Result<()> {
     let (mut rows, mut missing) = (RowWriter::new(Destination::stdout(), format, &index)?, BTreeSet::new());
     for &id in &args.ids {
         match index.get(id)? {
-            Some(vector) => rows.write(id, &vector)?,
-            None => _ = missing.insert(id),
+            Some(row) => rows.write(&row.id, &row.vector)?,
+            None => _ = missing.insert(id.into()),
         }
     }
     rows.out.commit()?;

@@ -97,8 +97,8 @@ pub fn run(args: &Args) -> Result<()> {
         run.search_file(path)?;
     }
     if let Some(id) = args.id {
-        let vector = index.get(id)?.with_context(|| missing_ids(&args.index, &[id].into()))?;
-        run.search(Vectors::new(&vector, index.dim())?)?;
+        let row = index.get(id)?.with_context(|| missing_ids(&args.index, &[id.into()].into()))?;
+        run.search(Vectors::new(&row.vector, index.dim())?)?;
     }
 
     // Both outputs are complete before either replaces a file.

@@ -79,7 +79,7 @@ impl IdReader {
         Ok(())
     }
 
-    pub fn repeated(&self, id: u64, first_row: u64, second_row: u64) -> anyhow::Error {
+    pub fn repeated(&self, id: annfile::Id, first_row: u64, second_row: u64) -> anyhow::Error {
         anyhow!(
             "{}: {}: id {id} is repeated from {}",
             self.name,
@@ -88,7 +88,7 @@ impl IdReader {
         )
     }
 
-    pub fn taken(&self, id: u64, row: u64) -> anyhow::Error {
+    pub fn taken(&self, id: annfile::Id, row: u64) -> anyhow::Error {
         let (name, place) = (&self.name, self.place(row));
         anyhow!("{name}: {place}: id {id} is already in the index; pass --upsert to replace its row")
     }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, Seek, Write};
 use std::iter;
 
-use annfile::{Answers, Hit};
+use annfile::{Answers, Hit, Id};
 use anyhow::{Context, Result, ensure};
 use serde::{Serialize, Serializer};
 
@@ -107,13 +107,22 @@ struct JsonAnswer {
 
 #[derive(Serialize)]
 struct JsonHit {
-    id: u64,
+    #[serde(serialize_with = "serialize_id")]
+    id: Id,
     distance: Distance,
+}
+
+fn serialize_id<S: Serializer>(id: &Id, serializer: S) -> Result<S::Ok, S::Error> {
+    match id {
+        Id::Number(number) => number.serialize(serializer),
+        Id::Text(text) => text.serialize(serializer),
+    }
 }
 
 impl JsonAnswer {
     fn new(query: u64, hits: &[Hit]) -> Self {
-        let hits = hits.iter().map(|hit| JsonHit { id: hit.id, distance: Distance(hit.distance) }).collect();
+        let hits =
+            hits.iter().map(|hit| JsonHit { id: hit.id.clone(), distance: Distance(hit.distance) }).collect();
         JsonAnswer { query, hits }
     }
 }
@@ -130,7 +139,7 @@ impl IdMatrix {
     fn push(&mut self, query: u64, hits: &[Hit]) -> Result<()> {
         for column in 0..self.columns {
             let id = match hits.get(column) {
-                Some(&Hit { id, .. }) => i64::try_from(id).ok().with_context(|| {
+                Some(Hit { id, .. }) => id.number().and_then(|id| i64::try_from(id).ok()).with_context(|| {
                     format!("query {query} found id {id}, which does not fit in a .npy of int64; use text or --json")
                 })?,
                 None => -1,

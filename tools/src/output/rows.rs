@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::Path;
 
-use annfile::{Element, Index, Store, f16};
+use annfile::{Element, Id, Index, Store, f16};
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::ValueEnum;
 use npyz::WriterBuilder;
@@ -59,7 +59,7 @@ impl RowWriter {
         Ok(RowWriter { out, format, scalar, row: Vec::new() })
     }
 
-    pub fn write(&mut self, id: u64, vector: &[f32]) -> Result<()> {
+    pub fn write(&mut self, id: &Id, vector: &[f32]) -> Result<()> {
         self.row.clear();
         match self.format {
             RowFormat::Text => self.push_line(&format!("{id}\t"), vector, b'\t', "\n")?,
@@ -89,7 +89,7 @@ impl RowWriter {
         Ok(())
     }
 
-    fn push_numbers(&mut self, id: u64, vector: &[f32]) -> Result<()> {
+    fn push_numbers(&mut self, id: &Id, vector: &[f32]) -> Result<()> {
         let (scalar, row) = (self.scalar, &mut self.row);
         match scalar {
             Scalar::F32 => row.extend(vector.iter().flat_map(|value| value.to_le_bytes())),
@@ -145,8 +145,11 @@ impl IdWriter {
         Ok(IdWriter { out, is_npy })
     }
 
-    pub fn write(&mut self, id: u64) -> std::io::Result<()> {
-        if self.is_npy { self.out.write_all(&id.to_le_bytes()) } else { writeln!(self.out, "{id}") }
+    pub fn write(&mut self, id: &Id) -> Result<()> {
+        if !self.is_npy {
+            return Ok(writeln!(self.out, "{id}")?);
+        }
+        Ok(self.out.write_all(&id.number().context("text ids do not fit in a .npy file")?.to_le_bytes())?)
     }
 }
 

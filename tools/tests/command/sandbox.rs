@@ -100,7 +100,7 @@ impl Sandbox {
     /// The rows of an index as the library reads them.
     pub fn rows(&self, index: &str) -> Vec<(u64, Vec<f32>)> {
         let index = annfile::Index::open(self.path(index)).unwrap();
-        index.rows().map(|row| row.map(|row| (row.id, row.vector)).unwrap()).collect()
+        index.rows().map(|row| row.map(|row| (row.id.number().unwrap(), row.vector)).unwrap()).collect()
     }
 
     pub fn ids(&self, index: &str) -> Vec<u64> {
