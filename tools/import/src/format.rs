@@ -5,7 +5,8 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::{Options, Reader, Source, text};
+use crate::arrays::{self, Layout, Scalar};
+use crate::{Options, Reader, Source, foreign, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -55,6 +56,17 @@ const FORMATS: [(Format, &str, &[&str]); 20] = [
     (Format::Glove, "glove", &[]),
 ];
 
+const MAGIC_NUMBERS: [(&[u8], Format); 6] = [
+    (arrays::NPY_MAGIC, Format::Npy),
+    (arrays::npz::MAGIC, Format::Npz),
+    (b"\x89HDF\r\n\x1a\n", Format::Hdf5),
+    // With the first byte of the page or footer after it, as text may begin with these letters.
+    (b"PAR1\x15", Format::Parquet),
+    (b"ARROW1\0\0", Format::Arrow),
+    // Each message of a stream begins so.
+    (b"\xff\xff\xff\xff", Format::Arrow),
+];
+
 impl Format {
     /// The names that `--format` takes.
     pub fn names() -> impl Iterator<Item = &'static str> {
@@ -65,8 +77,72 @@ impl Format {
         FORMATS.iter().find(|(.., extensions)| extensions.contains(&extension)).map(|&(format, ..)| format)
     }
 
-    fn recognise(source: &Source) -> Option<Format> {
-        Format::with_extension(source.extension()).or_else(|| text::recognise(source))
+    /// The format that a magic number or an extension of its own gives.
+    pub(crate) fn stated_by(source: &Source) -> Option<Format> {
+        let head = source.head();
+        let by_magic = || {
+            let known = MAGIC_NUMBERS.iter().find(|(magic, _)| head.starts_with(magic));
+            known
+                .map(|&(_, format)| format)
+                .or(arrays::safetensors::header_bytes(head).map(|_| Format::Safetensors))
+        };
+        match Format::with_extension(source.extension()) {
+            // These begin with a count, which can look like any short magic number.
+            Some(format)
+                if matches!(format.layout(), Some(Layout::Vecs(_) | Layout::Bin(_)))
+                    && !head.starts_with(arrays::NPY_MAGIC) =>
+            {
+                Some(format)
+            }
+            by_extension => by_magic().or(by_extension),
+        }
+    }
+
+    /// The format that the options name, or else that which `source` shows.
+    pub(crate) fn of(source: &Source, options: &Options) -> Result<Format> {
+        ensure!(!source.head().is_empty(), "it is empty");
+        if let Some(format) = options.format.or_else(|| Format::stated_by(source)) {
+            return Ok(format);
+        }
+        foreign::refuse(source)?;
+        (arrays::recognise_bin(source).or_else(|| text::recognise(source)))
+            .with_context(|| format!("cannot tell its format; give --format with one of {}", listed_names()))
+    }
+
+    /// None unless the format is one bare matrix.
+    pub fn layout(self) -> Option<Layout> {
+        Some(match self {
+            Format::Npy => Layout::Npy,
+            Format::Fvecs => Layout::Vecs(Scalar::F32),
+            Format::Bvecs => Layout::Vecs(Scalar::U8),
+            Format::Ivecs => Layout::Vecs(Scalar::I32),
+            Format::Fbin => Layout::Bin(Scalar::F32),
+            Format::U8bin => Layout::Bin(Scalar::U8),
+            Format::I8bin => Layout::Bin(Scalar::I8),
+            Format::Ibin => Layout::Bin(Scalar::I32),
+            _ => return None,
+        })
+    }
+
+    pub(crate) fn open(self, source: Source, options: &Options) -> Result<Box<dyn Reader>> {
+        if let Some(layout) = self.layout() {
+            return arrays::open(layout, source, options);
+        }
+        match self {
+            Format::Npz => arrays::npz::open(source, options),
+            Format::Safetensors => arrays::safetensors::open(source, options),
+            #[cfg(feature = "hdf5")]
+            Format::Hdf5 => arrays::hdf5::open(source, options),
+            #[cfg(feature = "arrow")]
+            Format::Parquet => crate::tables::parquet::open(source, options),
+            #[cfg(feature = "arrow")]
+            Format::Arrow => crate::tables::ipc::open(source, options),
+            #[allow(unreachable_patterns, reason = "it is reached where a feature is off")]
+            Format::Hdf5 | Format::Parquet | Format::Arrow => {
+                bail!("this build of annfile cannot read {self}")
+            }
+            _ => text::open(self, source, options),
+        }
     }
 }
 
@@ -94,9 +170,5 @@ fn listed_names() -> String {
 
 /// Opens `source` in the format that the options name, or else in that which it shows.
 pub fn open(source: Source, options: &Options) -> Result<Box<dyn Reader>> {
-    ensure!(!source.head().is_empty(), "it is empty");
-    let Some(format) = options.format.or_else(|| Format::recognise(&source)) else {
-        bail!("cannot tell its format; give --format with one of {}", listed_names())
-    };
-    text::open(format, source, options)
+    Format::of(&source, options)?.open(source, options)
 }

@@ -33,7 +33,7 @@ pub struct Target {
 
 impl Target {
     pub fn of(index: &Index) -> Target {
-        Target { dim: index.dim(), id_kind: None, fields: Vec::new() }
+        Target { dim: index.dim(), id_kind: index.id_kind(), fields: index.fields().to_vec() }
     }
 }
 

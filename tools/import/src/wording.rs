@@ -19,3 +19,8 @@ pub fn some_of(items: impl ExactSizeIterator<Item = impl ToString>) -> String {
 pub(crate) fn quoted(text: &str) -> String {
     format!("\"{text:.60}\"")
 }
+
+/// The place of a value in a file that has no lines. A lone array has no name.
+pub(crate) fn in_column(row: u64, name: &str) -> String {
+    if name.is_empty() { format!("row {row}") } else { format!("row {row}, column {}", quoted(name)) }
+}

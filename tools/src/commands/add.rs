@@ -4,15 +4,17 @@ use std::path::PathBuf;
 
 use annfile::Index;
 use anyhow::Result;
+use clap::error::ErrorKind;
 
 use super::writing::{self, TransactionOptions};
-use crate::input::{Feed, InputOptions};
+use crate::input::RowOptions;
 use crate::output::{self, Progress, counted};
 
 const AFTER_HELP: &str = "\
 Examples:
   annfile add vectors.ann more.npy
-  annfile add vectors.ann changed.npy --ids changed.txt --upsert";
+  annfile add vectors.ann changed.npy --ids changed.txt --upsert
+  annfile add docs.ann new.jsonl.gz --upsert";
 
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
@@ -23,26 +25,26 @@ pub struct Args {
     /// Files of vectors, joined in this order; - is standard input
     #[arg(value_name = "INPUT", required = true)]
     inputs: Vec<PathBuf>,
-    /// The rows' ids, one a line or as a 1-D .npy [default: on from the highest id ever used]
-    #[arg(long, value_name = "FILE")]
-    ids: Option<PathBuf>,
     /// Replace the rows that have these ids; of several with one id, the last wins
-    #[arg(long, requires = "ids")]
+    #[arg(long, conflicts_with = "number_rows")]
     upsert: bool,
     #[command(flatten)]
     transaction: TransactionOptions,
     #[command(flatten)]
-    input: InputOptions,
+    rows: RowOptions,
 }
 
 pub fn run(args: &Args) -> Result<()> {
     // The inputs are checked first, so that a slow pipe or a wrong name keeps no other writer waiting.
-    let dim = Index::open(&args.index)?.dim();
-    let feed = Feed::open(&args.inputs, args.ids.as_deref(), args.input, &args.index, Some(dim))?;
+    let mut feed = args.rows.open(&args.inputs, &args.index, Some(&Index::open(&args.index)?))?;
+    if args.upsert && feed.ids().is_none() {
+        let message = "--upsert needs ids, but the input has none; give --ids FILE or --id-column NAME\n";
+        clap::Error::raw(ErrorKind::MissingRequiredArgument, message).exit();
+    }
     let progress = Progress::new();
     let mut transaction = args.transaction.begin(&args.index, &progress)?;
     let (rows_before, mut first_id) = (transaction.before().len(), None);
-    let added = feed.pour(&progress, |batch, ids| match ids {
+    let added = writing::pour(&mut feed, &progress, |batch, ids| match ids {
         Some(ids) if args.upsert => transaction.upsert(batch, ids),
         Some(ids) => transaction.add_with_ids(batch, ids),
         None => transaction.add(batch).map(|ids| first_id = first_id.or(Some(ids.start))),

@@ -3,17 +3,20 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
-use anyhow::Result;
+use annfile::Metric;
+use anyhow::{Context, Result};
 
 use super::writing::{self, SchemaOptions, WorkOptions};
-use crate::input::{Feed, InputOptions};
+use crate::input::{RowOptions, say_notes};
 use crate::output::Progress;
 
 const AFTER_HELP: &str = "\
 Examples:
   annfile build vectors.npy -o vectors.ann
   annfile build part-*.fvecs -o all.ann --metric cosine --ids ids.txt
-  zcat base.fbin.gz | annfile build - --format fbin -o base.ann --memory 512M";
+  annfile build docs.parquet -o docs.ann --id-column url --columns title,year
+  annfile build vectors.npy --fields titles.csv -o titles.ann
+  annfile build base.fbin.gz -o base.ann --memory 512M";
 
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
@@ -24,9 +27,6 @@ pub struct Args {
     /// The index to write
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
-    /// The rows' ids, one a line or as a 1-D .npy [default: row numbers from 0]
-    #[arg(long, value_name = "FILE")]
-    ids: Option<PathBuf>,
     #[command(flatten)]
     schema: SchemaOptions,
     #[command(flatten)]
@@ -35,27 +35,49 @@ pub struct Args {
     #[arg(long)]
     force: bool,
     #[command(flatten)]
-    input: InputOptions,
+    rows: RowOptions,
 }
 
 pub fn run(args: &Args) -> Result<()> {
     let started = Instant::now();
-    let feed = Feed::open(&args.inputs, args.ids.as_deref(), args.input, &args.output, None)?;
+    let mut feed = args.rows.open(&args.inputs, &args.output, None)?;
     let progress = Progress::new();
     let mut builder = args
         .schema
-        .builder(&args.output, feed.inputs.dim())
-        .element(feed.inputs.element())
+        .builder(&args.output, feed.dim())
+        .metric(choose_metric(args.schema.metric, feed.metric())?)
+        .element(feed.element())
         .overwrite(args.force);
-    if let Some(rows) = feed.inputs.expected_rows() {
+    if let Some(rows) = feed.expected_rows() {
         builder = builder.expected_rows(rows);
     }
     let mut build = args.work.configure(builder, &progress).start()?;
-    feed.pour(&progress, |batch, ids| match ids {
+    writing::pour(&mut feed, &progress, |batch, ids| match ids {
         Some(ids) => build.add_with_ids(batch, ids),
         None => build.add(batch),
     })?;
-    let index = build.finish()?;
+    let index = build.finish().map_err(|error| feed.locate(error))?;
     progress.clear();
     writing::summarise("built", &args.output, &index, started)
+}
+
+/// `stated` is what the input says that its vectors are for, in its own word or that of ann-benchmarks.
+fn choose_metric(asked: Option<Metric>, stated: Option<&str>) -> Result<Metric> {
+    let Some(word) = stated else { return Ok(asked.unwrap_or_default()) };
+    let meant = match word.to_lowercase().as_str() {
+        "euclidean" => Some(Metric::L2),
+        "angular" => Some(Metric::Cosine),
+        "dot" => Some(Metric::InnerProduct),
+        name => name.parse().ok(),
+    };
+    let statement = format!("the input says that its distance is \"{word:.40}\"");
+    let metric = asked
+        .or(meant)
+        .with_context(|| format!("{statement}, which is not supported; choose one with --metric"))?;
+    if Some(metric) != meant {
+        say_notes([format!("{statement}, but --metric is {metric}")]);
+    } else if asked.is_none() && metric != Metric::default() {
+        say_notes([format!("{statement}, so the metric is {metric}; --metric chooses another")]);
+    }
+    Ok(metric)
 }

@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use annfile::{Id, Transaction};
+use annfile::{AsId, Id, Index, Transaction};
+use annfile_import::BATCH_ROWS;
 use anyhow::{Result, ensure};
 
 use super::writing::{self, TransactionOptions};
 use crate::failure::missing_ids;
-use crate::input::{ID_BATCH, IdReader};
+use crate::input;
 use crate::output::{self, Progress, counted};
 
 const AFTER_HELP: &str = "\
@@ -39,17 +40,17 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let scratch_folder = output::folder_of(&args.index);
-    let reader = args.ids.as_deref().map(|path| IdReader::open(path, scratch_folder)).transpose()?;
+    let open_ids = |path| input::open_ids(path, &Index::open(&args.index)?, &args.index);
+    let reader = args.ids.as_deref().map(open_ids).transpose()?;
     let progress = Progress::new();
     let mut transaction = args.transaction.begin(&args.index, &progress)?;
     let (rows_before, mut missing) = (transaction.before().len(), BTreeSet::new());
     delete(&mut transaction, &args.listed, &mut missing)?;
     if let Some(mut reader) = reader {
-        while let ids @ [_, ..] = reader.read(ID_BATCH)? {
-            delete(&mut transaction, ids, &mut missing)?;
+        while reader.read(BATCH_ROWS)? > 0 {
+            delete(&mut transaction, reader.ids(), &mut missing)?;
         }
-        reader.check_headings()?;
+        reader.notes().for_each(|note| output::say(&format!("warning: {note}")));
     }
     let absence = missing_ids(&args.index, &missing);
     ensure!(
@@ -66,7 +67,7 @@ pub fn run(args: &Args) -> Result<()> {
     Ok(())
 }
 
-fn delete(transaction: &mut Transaction, ids: &[u64], missing: &mut BTreeSet<Id>) -> Result<()> {
+fn delete(transaction: &mut Transaction, ids: &[impl AsId], missing: &mut BTreeSet<Id>) -> Result<()> {
     for id in transaction.delete(ids)? {
         // An id that is listed twice has no row the second time, but was not missing.
         if !transaction.before().contains(&id)? {

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use indicatif::HumanBytes;
 use serde_json::{Value, json};
 
-use crate::input::{self, InputOptions, VectorReader};
+use crate::input::InputOptions;
 use crate::options;
 use crate::output::{self, Destination, Progress};
 
@@ -56,10 +56,10 @@ pub fn run(args: &Args) -> Result<()> {
     ensure!(k > 0, "{} has no rows, so there is no recall to measure", args.index.display());
     let read_paths: Vec<&Path> =
         args.truth.iter().chain([&args.index, &args.queries]).map(PathBuf::as_path).collect();
-    input::check_stdin_used_once(&read_paths)?;
+    annfile_import::check_stdin_used_once(&read_paths)?;
     let plot = args.plot.as_deref().map(|path| Destination::create(path, &read_paths)).transpose()?;
 
-    let mut reader = VectorReader::open_queries(&args.queries, args.input, index.dim())?;
+    let mut reader = args.input.open_queries(&args.queries, &index)?;
     let max_rows = reader.rows_in(MAX_QUERY_BYTES);
     let rows = reader.read(max_rows + 1)?;
     ensure!(rows > 0, "{}: there are no queries in it", reader.name());
@@ -69,8 +69,7 @@ pub fn run(args: &Args) -> Result<()> {
         reader.name(),
         HumanBytes(MAX_QUERY_BYTES as u64)
     );
-    let (curve, asked) = measure(args, &index, reader.batch()?, k)
-        .map_err(|error| input::locate_bad_value(error, |row| (reader.name(), row)))?;
+    let (curve, asked) = measure(args, &index, reader.vectors()?, k).map_err(|error| reader.locate(error))?;
 
     // The plot goes first, so that a closed pipe cannot cost the user the file.
     if let Some(mut plot) = plot {
@@ -99,7 +98,7 @@ fn measure(
     progress.show("finding the truth", 0, None);
     let mut evaluation = match &args.truth {
         Some(path) => {
-            let ids = input::read_truth(path, queries.rows(), k)?;
+            let ids = annfile_import::read_truth(path, queries.rows(), k, index)?;
             Evaluation::with_truth(index, queries, k, &ids, k)
                 .with_context(|| format!("cannot measure against {}", path.display()))?
         }

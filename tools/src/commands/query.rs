@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use crate::failure::missing_ids;
-use crate::input::{self, InputOptions, VectorReader};
+use crate::input::InputOptions;
 use crate::options;
 use crate::output::{self, Destination, HitWriter, Progress};
 
@@ -135,7 +135,7 @@ impl<'a> Run<'a> {
     fn new(args: &'a Args, index: &'a Index, hits: Destination) -> Result<Self> {
         // A bar would tear the lines of hits that go to the same terminal, even through a pipe.
         let progress = if args.output.is_some() { Progress::new() } else { Progress::hidden() };
-        let writer = if args.output.as_deref().is_some_and(|path| input::has_extension(path, "npy")) {
+        let writer = if args.output.as_deref().is_some_and(|path| output::has_extension(path, "npy")) {
             ensure!(!args.json, "--json cannot be written to a .npy file; drop it, or name another output");
             HitWriter::npy(hits, args.k, index.len())?
         } else if args.json {
@@ -157,17 +157,15 @@ impl<'a> Run<'a> {
     }
 
     fn search_file(&mut self, path: &Path) -> Result<()> {
-        let mut reader = VectorReader::open_queries(path, self.args.input, self.index.dim())?;
+        let mut reader = self.args.input.open_queries(path, self.index)?;
         let hits_per_query = self.index.len().clamp(1, self.args.k as u64) as usize;
         let batch_rows = reader.rows_in(BATCH_BYTES).min(BATCH_BYTES / size_of::<Hit>() / hits_per_query);
         loop {
-            self.progress.show("searching", self.queries, reader.expected_rows());
+            self.progress.show("searching", self.queries, reader.found().expected_rows);
             if reader.read(batch_rows.max(1))? == 0 {
                 return Ok(());
             }
-            let first_row = self.queries;
-            self.search(reader.batch()?)
-                .map_err(|error| input::locate_bad_value(error, |row| (reader.name(), first_row + row)))?;
+            self.search(reader.vectors()?).map_err(|error| reader.locate(error))?;
         }
     }
 

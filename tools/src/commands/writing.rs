@@ -3,19 +3,20 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use annfile::{Builder, Index, Metric, Store, Transaction, Writer};
+use annfile::{Batch, Builder, Id, Index, Metric, Store, Transaction, Writer};
+use annfile_import::Feed;
 use anyhow::Result;
 use indicatif::HumanBytes;
 
 use crate::output::{self, Progress, counted};
-use crate::{failure, options};
+use crate::{failure, input, options};
 
 /// What a new index keeps for life.
 #[derive(clap::Args)]
 pub struct SchemaOptions {
-    /// The distance: l2, cosine or ip (inner product)
-    #[arg(long, default_value_t)]
-    metric: Metric,
+    /// The distance: l2, cosine or ip (inner product) [default: l2, unless the input names another]
+    #[arg(long)]
+    pub metric: Option<Metric>,
     /// Round the stored vectors to f16 or i8, for a smaller file [default: as they come]
     #[arg(long, value_name = "TYPE")]
     store: Option<Store>,
@@ -29,8 +30,10 @@ pub struct SchemaOptions {
 
 impl SchemaOptions {
     pub fn builder(&self, path: &Path, dim: usize) -> Builder {
-        let builder =
-            Builder::new(path, dim).metric(self.metric).store(self.store.unwrap_or_default()).seed(self.seed);
+        let builder = Builder::new(path, dim)
+            .metric(self.metric.unwrap_or_default())
+            .store(self.store.unwrap_or_default())
+            .seed(self.seed);
         match self.code_bytes {
             Some(bytes) => builder.code_bytes(bytes),
             None => builder,
@@ -95,6 +98,18 @@ impl TransactionOptions {
     pub fn begin(&self, path: &Path, progress: &Progress) -> Result<Transaction> {
         Ok(self.work.writer(path, progress).defer_upkeep(self.no_upkeep).begin()?)
     }
+}
+
+/// Hands each batch of `feed` to `take`, and returns the number of rows.
+pub fn pour(
+    feed: &mut Feed,
+    progress: &Progress,
+    take: impl FnMut(Batch, Option<&[Id]>) -> annfile::Result<()>,
+) -> Result<u64> {
+    let expected_rows = feed.expected_rows();
+    let rows = feed.pour(|rows| progress.show("reading", rows, expected_rows), take)?;
+    input::say_notes(feed.take_notes());
+    Ok(rows)
 }
 
 /// Returns the index's new number of rows. A failed upkeep is only a warning, as the commit stands.

@@ -4,12 +4,12 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
+use annfile_import::{is_dash, is_stream};
 use anyhow::{Context, Result};
 use same_file::Handle;
 use tempfile::NamedTempFile;
 
 use super::paths::{self, folder_of};
-use crate::input::is_dash;
 
 const BUFFER_BYTES: usize = 1 << 16;
 const STDOUT: &str = "standard output";
@@ -38,7 +38,7 @@ impl Destination {
         }
         let name = path.display().to_string();
         let failure = || format!("cannot write {}", path.display());
-        if paths::is_stream(path) {
+        if is_stream(path) {
             return Ok(Self::new(name, File::options().write(true).open(path).with_context(failure)?, None));
         }
         paths::check_not_an_input(path, inputs)?;

@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::destination::Destination;
-use super::text::{counted, number_table, some_of, write_json_line};
+use super::{counted, number_table, some_of, write_json_line};
 
 #[derive(Default, Serialize)]
 pub struct Findings {

@@ -5,13 +5,13 @@ use std::io::{self, BufWriter, Seek, Write};
 use std::iter;
 
 use annfile::{Answers, Hit, Id};
+use annfile_import::Scalar;
 use anyhow::{Context, Result, ensure};
 use serde::{Serialize, Serializer};
 
 use super::destination::Destination;
 use super::rows::write_npy_header;
 use super::text::{number_table, write_json_line};
-use crate::input::Scalar;
 
 const HEADER: &str = "query\trank\tid\tdistance";
 

@@ -9,11 +9,12 @@ mod progress;
 mod rows;
 mod text;
 
+pub use annfile_import::{counted, is_stream, some_of};
 pub use destination::Destination;
 pub use findings::Findings;
 pub use hits::HitWriter;
-pub use paths::{check_index_output, folder_of, is_stream};
+pub use paths::{check_index_output, folder_of, has_extension};
 pub use plot::recall_plot;
 pub use progress::Progress;
 pub use rows::{IdWriter, RowFormat, RowWriter};
-pub use text::{counted, number_table, say, some_of, write_json_line};
+pub use text::{number_table, say, write_json_line};

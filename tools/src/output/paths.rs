@@ -3,14 +3,12 @@
 use std::path::Path;
 
 use annfile::{ErrorKind, Index};
+use annfile_import::{is_dash, is_stream};
 use anyhow::{Result, bail, ensure};
 use same_file::Handle;
 
-use crate::input::is_dash;
-
-/// Whether the path names something other than a regular file, such as a pipe or a device.
-pub fn is_stream(path: &Path) -> bool {
-    is_dash(path) || (path.exists() && !path.is_file())
+pub fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
 }
 
 pub fn folder_of(path: &Path) -> &Path {

@@ -4,12 +4,12 @@ use std::io::Write;
 use std::path::Path;
 
 use annfile::{Element, Id, Index, Store, f16};
+use annfile_import::{Format, Layout, Scalar};
 use anyhow::{Context, Result, anyhow, ensure};
-use clap::ValueEnum;
 use npyz::WriterBuilder;
 
 use super::destination::Destination;
-use crate::input::{Format, Layout, Scalar, has_extension};
+use super::paths::has_extension;
 
 #[derive(Clone, Copy)]
 pub enum RowFormat {
@@ -25,8 +25,11 @@ impl RowFormat {
         if name.eq_ignore_ascii_case("jsonl") {
             return Ok(RowFormat::Json);
         }
-        let unknown = |_| anyhow!("the formats are {}, jsonl", Format::names());
-        Ok(RowFormat::Matrix(Format::from_str(name, true).map_err(unknown)?.layout()))
+        let layout_of = |name: &str| name.parse().ok().and_then(Format::layout);
+        let names: Vec<_> = Format::names().filter(|name| layout_of(name).is_some()).collect();
+        layout_of(name)
+            .map(RowFormat::Matrix)
+            .ok_or_else(|| anyhow!("the formats are {}, jsonl", names.join(", ")))
     }
 }
 

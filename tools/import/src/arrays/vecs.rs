@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::matrix::{Body, Matrix, RowShape};
 use super::scalar::Scalar;
-use super::source::Source;
+use crate::Source;
 
 const PREFIX_BYTES: usize = size_of::<i32>();
 

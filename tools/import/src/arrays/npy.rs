@@ -1,15 +1,15 @@
 //! NumPy's .npy format, in either byte order and either axis order.
 
 use std::io::{ErrorKind, Read};
-use std::ops::Range;
 
+use annfile::MAX_TEXT_BYTES;
 use anyhow::{Result, anyhow, bail, ensure};
-use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
+use npyz::{DType, Endianness, NpyHeader, Order, TimeUnits, TypeChar};
 
 use super::dense::{ByColumns, ByRows, Promise};
-use super::matrix::{Body, Matrix, Purpose, RowShape};
+use super::matrix::{BigEndian, Body, Matrix, RowShape};
 use super::scalar::{Kind, Scalar};
-use super::source::Source;
+use crate::{Purpose, Source};
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 
@@ -21,9 +21,20 @@ const MAX_BRACKETS: usize = 8;
 
 const NOT_PLAIN: &str = "it holds a structured array; save a plain array of numbers";
 
+const PICKLED: &str = "pickled Python objects";
+
 pub fn open(mut source: Source, purpose: Purpose) -> Result<Matrix> {
     let header = read_header(&mut source)?;
-    let (scalar, endianness) = number_type(&header.dtype())?;
+    let DType::Plain(plain) = header.dtype() else { bail!(NOT_PLAIN) };
+    ensure!(
+        plain.type_char() != TypeChar::Object,
+        "its type is '{plain}': it holds {PICKLED}, which are never loaded; \
+         save it with .astype(\"float32\"), or text with .astype(str)"
+    );
+    let Some(scalar) = scalar_of(&header).ok().filter(|scalar| scalar.is_number() || purpose == Purpose::Ids)
+    else {
+        bail!("its type is '{plain}', but only integers and floats of up to 64 bits can be read")
+    };
     let (rows, columns) = match (header.shape(), purpose) {
         (&[rows] | &[rows, 1], Purpose::Ids) => (rows, 1),
         (shape, Purpose::Ids) => bail!("ids must be a 1-D array, but its shape is {shape:?}"),
@@ -31,20 +42,23 @@ pub fn open(mut source: Source, purpose: Purpose) -> Result<Matrix> {
         (&[rows, columns], _) => (rows, columns),
         (shape, _) => bail!("it must be a 2-D array of rows by columns, but its shape is {shape:?}"),
     };
-    let shape = RowShape::new(scalar, columns.into())?;
-    let promise = Promise { shape, rows };
+    open_body(source, &header, Promise { shape: RowShape::new(scalar, columns.into())?, rows })
+}
+
+/// `source` is just after the header.
+pub fn open_body(source: Source, header: &NpyHeader, promise: Promise) -> Result<Matrix> {
     let mut body: Box<dyn Body> = match header.order() {
-        Order::C => Box::new(ByRows::new(source, promise, 0)?),
+        Order::C => Box::new(ByRows::new(source.remaining_bytes(), source, promise, 0)?),
         Order::Fortran => Box::new(ByColumns::new(source, promise)?),
     };
-    if endianness == Endianness::Big {
-        body = Box::new(BigEndian { body, number_bytes: scalar.bytes });
+    if matches!(header.dtype(), DType::Plain(plain) if plain.endianness() == Endianness::Big) {
+        body = Box::new(BigEndian { body, scalar: promise.shape.scalar });
     }
-    Ok(Matrix::new(shape, Some(rows), body))
+    Ok(Matrix::new(promise.shape, Some(promise.rows), body))
 }
 
 /// Bounds the header before the parser sees it, as the parser allocates whatever length it is told.
-fn read_header(source: &mut Source) -> Result<NpyHeader> {
+pub fn read_header(source: &mut Source) -> Result<NpyHeader> {
     const CROPPED: &str = "it is cropped inside its header";
     let (preamble_bytes, text_bytes) = match source.head().strip_prefix(MAGIC) {
         None => bail!("it is not a .npy file: it does not begin with NumPy's magic bytes"),
@@ -74,27 +88,37 @@ fn read_header(source: &mut Source) -> Result<NpyHeader> {
     })
 }
 
-fn number_type(dtype: &DType) -> Result<(Scalar, Endianness)> {
-    let DType::Plain(plain) = dtype else { bail!(NOT_PLAIN) };
-    let kind = match (plain.type_char(), plain.size_field()) {
-        (TypeChar::Float, 2 | 4 | 8) => Kind::Float,
-        (TypeChar::Int, _) => Kind::Signed,
-        (TypeChar::Uint, _) => Kind::Unsigned,
-        (TypeChar::RawData, 2) => Kind::Opaque,
-        _ => bail!("its type is '{plain}', but only integers and floats of up to 64 bits can be read"),
+/// Fails with words for what the array holds.
+pub fn scalar_of(header: &NpyHeader) -> Result<Scalar, String> {
+    let DType::Plain(plain) = header.dtype() else { return Err("structured records".to_owned()) };
+    let unknown = || format!("values of the type '{plain}'");
+    let size = plain.size_field() as usize;
+    let (kind, bytes) = match (plain.type_char(), size) {
+        (TypeChar::Float, 2 | 4 | 8) => (Kind::Float, size),
+        (TypeChar::Int, _) => (Kind::Signed, size),
+        (TypeChar::Uint, _) => (Kind::Unsigned, size),
+        (TypeChar::RawData, 2) => (Kind::Opaque, size),
+        (TypeChar::Bool, _) => (Kind::Boolean, size),
+        (TypeChar::ByteStr, 1..=MAX_TEXT_BYTES) => (Kind::Utf8, size),
+        (TypeChar::UnicodeStr, 1..=MAX_TEXT_BYTES) => (Kind::Utf32, 4 * size),
+        (TypeChar::DateTime, _) => {
+            (Kind::Time { unit_nanos: plain.time_units().and_then(unit_nanos).ok_or_else(unknown)? }, size)
+        }
+        (TypeChar::Object, _) => return Err(PICKLED.to_owned()),
+        _ => return Err(unknown()),
     };
-    Ok((Scalar { kind, bytes: plain.size_field() as usize }, plain.endianness()))
+    Ok(Scalar { kind, bytes })
 }
 
-struct BigEndian {
-    body: Box<dyn Body>,
-    number_bytes: usize,
-}
-
-impl Body for BigEndian {
-    fn read(&mut self, rows: Range<u64>, buffer: &mut Vec<u8>) -> Result<()> {
-        self.body.read(rows, buffer)?;
-        buffer.chunks_exact_mut(self.number_bytes).for_each(<[u8]>::reverse);
-        Ok(())
-    }
+fn unit_nanos(unit: TimeUnits) -> Option<i64> {
+    Some(match unit {
+        TimeUnits::Nanosecond => 1,
+        TimeUnits::Microsecond => 1_000,
+        TimeUnits::Millisecond => 1_000_000,
+        TimeUnits::Second => 1_000_000_000,
+        TimeUnits::Minute => 60_000_000_000,
+        TimeUnits::Hour => 3_600_000_000_000,
+        TimeUnits::Day => 86_400_000_000_000,
+        _ => return None,
+    })
 }

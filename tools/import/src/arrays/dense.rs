@@ -7,8 +7,7 @@ use std::ops::Range;
 use anyhow::{Result, ensure};
 
 use super::matrix::{Body, RowShape};
-use super::source::Source;
-use crate::output::counted;
+use crate::{Source, counted};
 
 /// What a header says of the data after it.
 #[derive(Clone, Copy)]
@@ -39,22 +38,27 @@ impl Promise {
     }
 
     /// How many of the wanted rows there are.
-    fn count_within(self, rows: &Range<u64>) -> u64 {
+    pub fn count_within(self, rows: &Range<u64>) -> u64 {
         rows.end.min(self.rows) - rows.start
     }
 }
 
 pub struct ByRows {
-    source: Source,
+    stream: Box<dyn Read>,
     promise: Promise,
     /// Bytes that may follow the rows, to be ignored.
     appendix_bytes: u64,
 }
 
 impl ByRows {
-    pub fn new(source: Source, promise: Promise, appendix_bytes: u64) -> Result<Self> {
-        let body = ByRows { source, promise, appendix_bytes };
-        if let Some(bytes) = body.source.remaining_bytes() {
+    pub fn new(
+        known_bytes: Option<u64>,
+        stream: impl Read + 'static,
+        promise: Promise,
+        appendix_bytes: u64,
+    ) -> Result<Self> {
+        let body = ByRows { stream: Box::new(stream), promise, appendix_bytes };
+        if let Some(bytes) = known_bytes {
             body.check_length(bytes)?;
         }
         Ok(body)
@@ -72,10 +76,10 @@ impl Body for ByRows {
     fn read(&mut self, rows: Range<u64>, buffer: &mut Vec<u8>) -> Result<()> {
         let row_bytes = self.promise.shape.bytes() as u64;
         let wanted_bytes = self.promise.count_within(&rows) * row_bytes;
-        self.source.read_up_to(wanted_bytes, buffer)?;
+        self.stream.by_ref().take(wanted_bytes).read_to_end(buffer)?;
         // The length of a pipe shows only at its end.
         if (buffer.len() as u64) < wanted_bytes || rows.end >= self.promise.rows {
-            let mut rest = self.source.by_ref().take(self.appendix_bytes.saturating_add(1));
+            let mut rest = self.stream.by_ref().take(self.appendix_bytes.saturating_add(1));
             let extra_bytes = std::io::copy(&mut rest, &mut std::io::sink())?;
             self.check_length(rows.start * row_bytes + buffer.len() as u64 + extra_bytes)?;
         }

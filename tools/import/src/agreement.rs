@@ -1,0 +1,104 @@
+//! What several inputs hold together: one dimension, one kind of id, and one type for each field.
+
+use std::collections::HashMap;
+
+use annfile::{FieldType, IdKind};
+use anyhow::{Result, bail, ensure};
+
+use crate::wording::quoted;
+use crate::{Found, FoundField, Input, Options};
+
+#[derive(Default)]
+pub(crate) struct Agreement {
+    /// Its expected rows and notes are not kept.
+    pub found: Found,
+    /// The first input that has a dimension.
+    first_name: String,
+    /// For each field's name in lower case, its place and the input that gave it its type.
+    fields: HashMap<String, (usize, String)>,
+}
+
+impl Agreement {
+    /// An existing index takes vectors of any element type, so they need agree only for a new one.
+    pub fn include(&mut self, input: &Input, for_new_index: bool) -> Result<()> {
+        let (name, found) = (input.name(), input.found());
+        for field in &found.fields {
+            self.include_field(name, field)?;
+        }
+        // A table without rows may not know its dimension.
+        if found.dim == 0 {
+            return Ok(());
+        }
+        let (all, earlier) = (&mut self.found, &self.first_name);
+        if all.dim == 0 {
+            *all = Found { fields: std::mem::take(&mut all.fields), ..found.clone() };
+            self.first_name = name.to_owned();
+            return Ok(());
+        }
+        ensure!(
+            found.dim == all.dim,
+            "{name}: row 0 has dimension {}, but {earlier} has dimension {}",
+            found.dim,
+            all.dim
+        );
+        ensure!(
+            found.element == all.element || !for_new_index,
+            "{name}: its vectors are {}, but those of {earlier} are {}; an index holds one type",
+            found.element,
+            all.element
+        );
+        match (&mut all.ids, &found.ids) {
+            (Some(agreed), Some(ids)) if ids.kind == IdKind::Text => agreed.kind = IdKind::Text,
+            (Some(_), Some(_)) | (None, None) => {}
+            (_, ids) => {
+                let (with, without) =
+                    if ids.is_some() { (name, earlier.as_str()) } else { (earlier.as_str(), name) };
+                bail!(
+                    "{with} has ids, but {without} has none; give --ids FILE, or --number-rows to number all rows"
+                )
+            }
+        }
+        all.vector_column = all.vector_column.take().or(found.vector_column.clone());
+        all.metric = all.metric.take().or(found.metric.clone());
+        Ok(())
+    }
+
+    fn include_field(&mut self, input: &str, field: &FoundField) -> Result<()> {
+        let fields = &mut self.found.fields;
+        let (place, earlier) = self.fields.entry(field.name.to_lowercase()).or_insert_with(|| {
+            fields.push(FoundField { field_type: None, ..field.clone() });
+            (fields.len() - 1, String::new())
+        });
+        let agreed = &mut fields[*place];
+        let Some(new) = field.field_type else { return Ok(()) };
+        let Some(old) = agreed.field_type else {
+            (agreed.field_type, agreed.guessed, *earlier) = (Some(new), field.guessed, input.to_owned());
+            return Ok(());
+        };
+        let can_be_text =
+            |field_type, guessed| field_type == FieldType::Text || (guessed && field_type != FieldType::List);
+        agreed.field_type = Some(match (old, new) {
+            _ if old == new => old,
+            (FieldType::Integer, FieldType::Float) | (FieldType::Float, FieldType::Integer) => {
+                FieldType::Float
+            }
+            _ if can_be_text(old, agreed.guessed) && can_be_text(new, field.guessed) => FieldType::Text,
+            _ => {
+                let name = quoted(&field.name);
+                bail!(
+                    "{input}: column {name} is {new}, but in {earlier} it is {old}; settle it with --type {name}=TYPE"
+                )
+            }
+        });
+        agreed.guessed &= field.guessed;
+        Ok(())
+    }
+
+    /// Makes the inputs that are opened from now on keep to what is agreed.
+    pub fn impose(&self, options: &mut Options) {
+        options.id_kind = options.settled_id_kind().or(self.found.ids.as_ref().map(|ids| ids.kind));
+        let typed =
+            self.found.fields.iter().filter_map(|field| Some((field.name.clone(), field.field_type?)));
+        options.agreed_types = typed.collect();
+    }
+}

@@ -1,0 +1,179 @@
+//! One file of any format, with its ids and fields in the settled types and its name in every error.
+
+use std::path::Path;
+
+use annfile::{Column, FieldType, Id, Value, Vectors};
+use anyhow::{Context, Result, anyhow, ensure};
+
+use crate::convert::{conform_id, conform_value};
+use crate::guard::guarded;
+use crate::places::{Places, locate_bad_value};
+use crate::wording::quoted;
+use crate::{Format, Found, Options, Purpose, Reader, Rows, Source, id_lines, name_of};
+
+/// Rows at a time, where their size is not known.
+pub const BATCH_ROWS: usize = 8192;
+
+pub struct Input {
+    reader: Box<dyn Reader>,
+    /// None for ids that stand one on a line.
+    pub(crate) format: Option<Format>,
+    found: Found,
+    /// The types that the options settle, by the names that the file has.
+    settled_types: Vec<(String, FieldType)>,
+    /// Whether `--id-kind text` would help with an id that is no number.
+    id_kind_is_open: bool,
+    pub(crate) places: Places,
+    pub(crate) rows: Rows,
+}
+
+impl Input {
+    /// `-` is standard input. Vectors must have the dimension of the options' target, if there is one.
+    pub fn open(path: &Path, options: &Options) -> Result<Input> {
+        let name = name_of(path);
+        let (format, reader) = guarded(|| open_reader(path, options)).context(name.clone())?;
+        let mut found = reader.found().clone();
+        if let (Some(ids), Some(kind)) = (&mut found.ids, options.settled_id_kind()) {
+            ids.kind = kind;
+        }
+        let mut settled_types = Vec::new();
+        for field in &mut found.fields {
+            if let Some(field_type) = options.settled_type(&field.name) {
+                settled_types.push((field.name.clone(), field_type));
+                field.field_type = Some(field_type);
+            }
+        }
+        if let (Some(target), Purpose::Vectors | Purpose::Queries) = (&options.target, options.purpose) {
+            let (dim, index_dim) = (found.dim, target.dim);
+            ensure!(
+                dim == index_dim || dim == 0,
+                "{name}: row 0 has dimension {dim}, but the index has dimension {index_dim}"
+            );
+            found.dim = index_dim;
+        }
+        ensure!(
+            found.ids.is_some() || options.purpose != Purpose::Ids,
+            "{name}: it has no column \"id\"; name that of the ids with --id-column"
+        );
+        let id_kind_is_open = options.target.as_ref().is_none_or(|target| target.id_kind.is_none());
+        let (places, rows) = (Places::new(name), Rows::default());
+        Ok(Input { reader, format, found, settled_types, id_kind_is_open, places, rows })
+    }
+
+    /// What messages call the file.
+    pub fn name(&self) -> &str {
+        &self.places.name
+    }
+
+    pub fn found(&self) -> &Found {
+        &self.found
+    }
+
+    /// What the user should know of how the file was taken, each after the file's name.
+    pub fn notes(&self) -> impl Iterator<Item = String> {
+        self.found.notes.iter().map(|note| format!("{}: {note}", self.name()))
+    }
+
+    /// How many vectors fit in so many bytes, at least one. Numbers count as f32, which also bounds what
+    /// is made from them.
+    pub fn rows_in(&self, bytes: usize) -> usize {
+        (bytes / (self.found.dim.max(1) * size_of::<f32>())).max(1)
+    }
+
+    /// Reads the next batch and returns its number of rows, which is below `max_rows` only at the end.
+    pub fn read(&mut self, max_rows: usize) -> Result<usize> {
+        if self.read_some(max_rows)? == 0 {
+            return Ok(0);
+        }
+        let mut all = std::mem::take(&mut self.rows);
+        while all.count < max_rows && self.read_some(max_rows - all.count)? > 0 {
+            append(&mut all, &mut self.rows);
+        }
+        self.rows = all;
+        Ok(self.rows.count)
+    }
+
+    /// Reads as many rows as suit the format, up to `max_rows`, and none only at the end.
+    pub(crate) fn read_some(&mut self, max_rows: usize) -> Result<usize> {
+        self.rows.clear();
+        guarded(|| self.reader.read(max_rows, &mut self.rows)).with_context(|| self.name().to_owned())?;
+        let first_row = self.places.rows;
+        self.places.record(self.rows.count, &self.rows.lines);
+        self.conform(first_row)?;
+        Ok(self.rows.count)
+    }
+
+    fn conform(&mut self, first_row: u64) -> Result<()> {
+        if let Some(found) = &self.found.ids {
+            let hint = if self.id_kind_is_open {
+                "--id-kind text reads the ids as text"
+            } else {
+                "the index has numbers as ids"
+            };
+            for (id, row) in self.rows.ids.iter_mut().zip(first_row..) {
+                conform_id(id, found.kind)
+                    .map_err(|error| anyhow!("{}: {error}; {hint}", self.places.of(row)))?;
+            }
+        }
+        for column in &mut self.rows.columns {
+            if let Some(&(_, settled)) = self.settled_types.iter().find(|(name, _)| *name == column.name) {
+                column.field_type = settled;
+            }
+            for (value, row) in column.values.iter_mut().zip(first_row..) {
+                conform_value(value, column.field_type).map_err(|error| {
+                    let (place, name) = (self.places.of(row), quoted(&column.name));
+                    anyhow!("{place}, column {name}: {error}; give another type, as in --type {name}=text")
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The vectors of the batch that was read last.
+    pub fn vectors(&self) -> Result<Vectors<'_>> {
+        Ok(Vectors::from_bytes(&self.rows.vectors, self.found.element, self.found.dim)?)
+    }
+
+    /// Its ids, if the file has any.
+    pub fn ids(&self) -> &[Id] {
+        &self.rows.ids
+    }
+
+    /// Its fields.
+    pub fn columns(&self) -> &[Column] {
+        &self.rows.columns
+    }
+
+    /// Restates the library's complaint about a value in the last batch with this file and its row or
+    /// line. Other errors pass unchanged.
+    pub fn locate(&self, error: anyhow::Error) -> anyhow::Error {
+        let first_row = self.places.rows - self.rows.count as u64;
+        locate_bad_value(error, |row| self.places.of(first_row + row))
+    }
+}
+
+fn open_reader(path: &Path, options: &Options) -> Result<(Option<Format>, Box<dyn Reader>)> {
+    let source = Source::open(path, options.scratch_folder.as_deref())?;
+    if options.purpose == Purpose::Ids && id_lines::recognise(&source) {
+        return Ok((None, id_lines::open(source, options)?));
+    }
+    let format = Format::of(&source, options)?;
+    Ok((Some(format), format.open(source, options)?))
+}
+
+/// A column that only one of the two has is null in the other.
+fn append(all: &mut Rows, more: &mut Rows) {
+    all.vectors.append(&mut more.vectors);
+    all.ids.append(&mut more.ids);
+    for mut column in more.columns.drain(..) {
+        match all.columns.iter_mut().find(|known| known.name == column.name) {
+            Some(known) => known.values.append(&mut column.values),
+            None => {
+                column.values.splice(..0, vec![Value::Null; all.count]);
+                all.columns.push(column);
+            }
+        }
+    }
+    all.count += more.count;
+    all.columns.iter_mut().for_each(|column| column.values.resize(all.count, Value::Null));
+}
