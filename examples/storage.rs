@@ -10,7 +10,7 @@ const ORANGE: [f32; DIM] = [1.0, 0.5, 0.0];
 
 fn show(when: &str, index: &Index) -> annfile::Result<()> {
     let ids = index.ids().collect::<annfile::Result<Vec<_>>>()?;
-    let nearest = index.search(&RED).top(1).run()?.first().map(|hit| hit.id);
+    let nearest = index.search(&RED).top(1).run()?.pop().map(|hit| hit.id);
     let metadata = String::from_utf8_lossy(index.metadata());
     println!("{when}: ids {ids:?}, nearest to red {nearest:?}, metadata {metadata:?}");
     Ok(())

@@ -14,7 +14,7 @@
 //!
 //! let index = Index::open(&path)?;
 //! let hits = index.search(&[30.0, 31.0, 32.0]).top(5).recall(0.99).run()?;
-//! assert_eq!((hits[0].id, hits[0].distance), (10, 0.0));
+//! assert!(hits[0].id == 10 && hits[0].distance == 0.0);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!

@@ -42,7 +42,7 @@ fn sound_rows(path: &Path) -> Vec<Row> {
     read_in_every_way(&index).into_iter().for_each(Result::unwrap);
     let rows = all_rows(&index).unwrap();
     assert_eq!((report.rows, rows.len() as u64), (Some(index.len()), index.len()));
-    assert!(rows.iter().all(|row| index.get(row.id).unwrap().as_ref() == Some(&row.vector)));
+    assert!(rows.iter().all(|row| index.get(&row.id).unwrap().as_ref() == Some(row)));
     rows
 }
 
@@ -52,7 +52,8 @@ fn assert_loses_nothing(Salvaged { lost_ids, lost_unnamed_rows, doubtful_ids, no
 
 /// Only ids are compared, as a crafted manifest can ask for rounding that the stored vectors never had.
 fn assert_can_be_changed(specimen: &Specimen, rows: Vec<Row>) {
-    let kept = rows.iter().map(|row| row.id).filter(|id| !DELETED.contains(id) && *id != UPSERTED);
+    let kept =
+        rows.iter().filter_map(|row| row.id.number()).filter(|id| !DELETED.contains(id) && *id != UPSERTED);
     let mut ids: Vec<u64> = kept.chain([UPSERTED]).collect();
     ids.sort_unstable();
     match specimen.change().and_then(|_| specimen.writer(&specimen.path).compact()) {

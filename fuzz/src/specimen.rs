@@ -81,7 +81,7 @@ fn describe(index: &Index) -> Result<()> {
 fn look_up(index: &Index, id: u64) -> Result<()> {
     let found = index.get(id)?;
     assert_eq!(found.is_some(), index.contains(id)?);
-    assert!(found.is_none_or(|vector| vector.len() == index.dim()));
+    assert!(found.is_none_or(|row| row.vector.len() == index.dim()));
     Ok(())
 }
 

@@ -26,7 +26,7 @@ fn built(ids: Range<u64>) -> Simulation {
 }
 
 fn ids_in(path: &Path) -> Vec<u64> {
-    Index::open(path).unwrap().ids().map(Result::unwrap).collect()
+    Index::open(path).unwrap().ids().map(|id| id.unwrap().number().unwrap()).collect()
 }
 
 #[test]

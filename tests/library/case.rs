@@ -86,7 +86,8 @@ impl Case {
         assert_eq!(annfile::fsck(folder.file()).unwrap().problems, []);
         let (index, mut stored) = (Index::open(folder.file()).unwrap(), model.clone());
         if index.info().unwrap().store != Store::Exact {
-            stored.rows.values = model.ids.iter().flat_map(|&id| index.get(id).unwrap().unwrap()).collect();
+            stored.rows.values =
+                model.ids.iter().flat_map(|&id| index.get(id).unwrap().unwrap().vector).collect();
         }
         Case { index, model, stored, folder }
     }

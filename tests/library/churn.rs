@@ -3,6 +3,7 @@
 use crate::case::Case;
 use crate::data::{Random, Rows};
 use crate::ledger::{Ledger, segments};
+use crate::model::number;
 use annfile::{Metric, Quality, Thresholds};
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -72,7 +73,7 @@ fn recall_holds_when_the_nearest_rows_are_deleted() {
     let (mut ledger, queries) = large();
     for (queries, nearest) in [(queries.clone(), 10), (queries.select(0..100), 200)] {
         let answers = ledger.case.search(&queries, nearest, Quality::Exact);
-        let ids: BTreeSet<u64> = answers.iter().flatten().map(|hit| hit.id).collect();
+        let ids: BTreeSet<u64> = answers.iter().flatten().map(|hit| number(&hit.id)).collect();
         ledger.commit(|entry| entry.delete(ids));
         ledger.check().assert_recall(&queries, &KS, &[0.95]);
     }

@@ -116,7 +116,7 @@ fn the_cosine_of_a_zero_vector_is_one() {
         case.assert_exact(&queries.select(0..10), count);
         let answers = case.search(&Rows::from_fn(9, 16, |_, _| 0.0), 5, Quality::default());
         for hits in answers.iter() {
-            let hits: Vec<_> = hits.iter().map(|hit| (hit.id, hit.distance)).collect();
+            let hits: Vec<_> = hits.iter().map(|hit| (hit.id.number().unwrap(), hit.distance)).collect();
             assert_eq!(hits, [(0, 1.0), (1, 1.0), (2, 1.0), (3, 1.0), (4, 1.0)]);
         }
         if count > 40 {

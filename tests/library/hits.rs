@@ -6,5 +6,5 @@ use annfile::Hit;
 pub fn assert_well_formed(hits: &[Hit], count: usize) {
     assert_eq!(hits.len(), count, "the number of hits");
     assert!(hits.iter().all(|hit| hit.distance.is_finite()), "not finite: {hits:?}");
-    assert!(hits.is_sorted_by_key(|hit| (hit.distance, hit.id)), "out of order: {hits:?}");
+    assert!(hits.is_sorted_by_key(|hit| (hit.distance, &hit.id)), "out of order: {hits:?}");
 }

@@ -2,7 +2,7 @@
 
 use crate::case::{Case, Folder, segments_of};
 use crate::data::Random;
-use crate::model::Model;
+use crate::model::{Model, number};
 use annfile::{Element, Error, Metric, Quality, Thresholds};
 
 #[test]
@@ -18,9 +18,9 @@ fn any_id_comes_back() {
         assert_eq!(case.is_indexed(), count > 20);
         assert!(case.folder.bytes().len() < 16_384 + 600 * count);
         let answers = case.search(&rows.select(0..20), 1, Quality::default());
-        assert_eq!(answers.iter().map(|hits| hits[0].id).collect::<Vec<_>>(), ids[..20]);
+        assert_eq!(answers.iter().map(|hits| number(&hits[0].id)).collect::<Vec<_>>(), ids[..20]);
         for (&id, row) in ids.iter().zip(rows.iter()) {
-            assert_eq!(case.index.get(id).unwrap().unwrap(), row);
+            assert_eq!(case.index.get(id).unwrap().unwrap().vector, row);
             assert_eq!(case.index.get(id ^ 1).unwrap(), None);
         }
     }
@@ -35,7 +35,7 @@ fn rows_are_numbered_across_batches_and_segments() {
     }
     let index = build.finish().unwrap();
     assert_eq!((index.len(), index.get(100).unwrap()), (100, None));
-    (0..).zip(rows.iter()).for_each(|(id, row)| assert_eq!(index.get(id).unwrap().unwrap(), row));
+    (0..).zip(rows.iter()).for_each(|(id, row)| assert_eq!(index.get(id).unwrap().unwrap().vector, row));
 }
 
 #[test]
@@ -54,7 +54,10 @@ fn ties_go_to_the_smaller_id() {
                 let distances = rows.iter().map(|row| case.model.distance(query, row));
                 let mut all: Vec<(f64, u64)> = distances.zip(ids.iter().copied()).collect();
                 all.sort_by(|a, b| a.partial_cmp(b).unwrap());
-                assert!(hits.iter().map(|hit| hit.id).eq(all[..k].iter().map(|&(_, id)| id)), "{hits:?}");
+                assert!(
+                    hits.iter().map(|hit| number(&hit.id)).eq(all[..k].iter().map(|&(_, id)| id)),
+                    "{hits:?}"
+                );
             }
         }
         let walked = case.walk(&queries, 2, Quality::Effort(100));
@@ -76,7 +79,7 @@ fn a_repeated_id_is_named_with_both_rows() {
             build.add_with_ids(rows.select(0..split).vectors(), &ids[..split]).unwrap();
             let error = build.add_with_ids(rows.select(split..4500).vectors(), &ids[split..]).unwrap_err();
             let Error::RepeatedId { id, first_row, second_row } = error else { panic!("{error}") };
-            assert_eq!((id, first_row, second_row), (ids[first], first as u64, second as u64));
+            assert_eq!((number(&id), first_row, second_row), (ids[first], first as u64, second as u64));
             assert_eq!(build.finish().unwrap().len(), split as u64, "the refused batch left rows");
         }
     }

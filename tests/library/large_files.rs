@@ -2,7 +2,7 @@
 
 use crate::case::{Folder, assert_walked};
 use crate::data::{Random, Rows};
-use annfile::{Hit, Index};
+use annfile::Index;
 
 const DIM: usize = 1024;
 const BATCH_ROWS: usize = 4096;
@@ -29,8 +29,8 @@ fn assert_works_past(bytes: usize) {
     let mut found = 0;
     for (batch, sample) in samples.iter().enumerate() {
         let id = (batch * BATCH_ROWS) as u64;
-        assert_eq!(index.get(id).unwrap().unwrap(), sample);
-        assert_eq!(exact[batch][0], Hit { id, distance: 0.0 });
+        assert_eq!(index.get(id).unwrap().unwrap().vector, sample);
+        assert_eq!((exact[batch][0].id.number(), exact[batch][0].distance), (Some(id), 0.0));
         found += walked[batch].iter().filter(|hit| exact[batch].contains(hit)).count();
     }
     assert!(found as f64 >= 0.94 * (10 * batches) as f64, "{found} of {}", 10 * batches);

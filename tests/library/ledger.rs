@@ -2,7 +2,7 @@
 
 use crate::case::{Case, Folder};
 use crate::data::Rows;
-use crate::model::Model;
+use crate::model::{Model, number};
 use annfile::{Builder, Index, Transaction, Writer};
 use std::collections::BTreeMap;
 
@@ -11,11 +11,11 @@ pub type Table = BTreeMap<u64, Vec<f32>>;
 /// Reads all rows, and checks that every way to read them agrees.
 #[track_caller]
 pub fn table_of(index: &Index) -> Table {
-    let rows: Vec<_> = index.rows().map(|row| row.map(|row| (row.id, row.vector)).unwrap()).collect();
-    assert!(rows.is_sorted_by(|a, b| a.0 < b.0) && rows.len() as u64 == index.len());
-    assert!(index.ids().map(Result::unwrap).eq(rows.iter().map(|row| row.0)));
-    assert!(rows.iter().all(|(id, vector)| index.get(*id).unwrap().as_ref() == Some(vector)));
-    rows.into_iter().collect()
+    let rows: Vec<_> = index.rows().map(Result::unwrap).collect();
+    assert!(rows.is_sorted_by(|a, b| a.id < b.id) && rows.len() as u64 == index.len());
+    assert!(index.ids().map(Result::unwrap).eq(rows.iter().map(|row| row.id.clone())));
+    assert!(rows.iter().all(|row| index.get(&row.id).unwrap().as_ref() == Some(row)));
+    rows.into_iter().map(|row| (number(&row.id), row.vector)).collect()
 }
 
 pub fn segments(index: &Index) -> usize {

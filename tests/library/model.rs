@@ -2,7 +2,7 @@
 
 use crate::data::Rows;
 use crate::hits::assert_well_formed;
-use annfile::{Hit, Metric};
+use annfile::{Hit, Id, Metric};
 use rayon::prelude::*;
 use std::collections::{HashMap, HashSet};
 
@@ -26,6 +26,11 @@ fn dot(a: &[f32], b: &[f32]) -> f64 {
 
 pub fn length(vector: &[f32]) -> f64 {
     dot(vector, vector).sqrt()
+}
+
+#[track_caller]
+pub fn number(id: &Id) -> u64 {
+    id.number().expect("a file whose ids are numbers")
 }
 
 impl Model {
@@ -82,17 +87,17 @@ impl Model {
     /// There are as many hits as `k` calls for, and each is another row, at its true distance.
     pub fn assert_true(&self, query: &[f32], hits: &[Hit], k: usize) {
         assert_well_formed(hits, k.min(self.rows.len()));
-        let ids: HashSet<u64> = hits.iter().map(|hit| hit.id).collect();
+        let ids: HashSet<u64> = hits.iter().map(|hit| number(&hit.id)).collect();
         assert_eq!(ids.len(), hits.len(), "a row is hit twice: {hits:?}");
         for hit in hits {
-            let (distance, rounding) = self.measure(query, hit.id);
+            let (distance, rounding) = self.measure(query, number(&hit.id));
             assert!((hit.distance - distance).abs() <= rounding, "{hit:?} is at {distance:e}");
         }
     }
 
     /// How many of the hits are no farther than `limit`.
     pub fn count_within(&self, query: &[f32], hits: &[Hit], limit: f64) -> usize {
-        let measured = hits.iter().map(|hit| self.measure(query, hit.id));
+        let measured = hits.iter().map(|hit| self.measure(query, number(&hit.id)));
         measured.filter(|(distance, rounding)| distance - rounding <= limit).count()
     }
 }

@@ -25,7 +25,7 @@ fn folder_with(value: f32) -> Folder {
 #[track_caller]
 fn assert_only_file_has(folder: &Folder, value: f32) {
     folder.assert_holds(&["index.ann"]);
-    assert_eq!(Index::open(folder.file()).unwrap().get(0).unwrap(), Some(vec![value]));
+    assert_eq!(Index::open(folder.file()).unwrap().get(0).unwrap().unwrap().vector, [value]);
 }
 
 /// Rule 20.
@@ -75,7 +75,7 @@ fn the_path_always_holds_a_whole_file() {
         });
         let mut newest = 0.0;
         while !writer.is_finished() {
-            let value = Index::open(folder.file()).unwrap().get(0).unwrap().unwrap()[0];
+            let value = Index::open(folder.file()).unwrap().get(0).unwrap().unwrap().vector[0];
             assert!(value >= std::mem::replace(&mut newest, value));
         }
     });
@@ -89,7 +89,7 @@ fn there_is_one_writer_and_readers_ignore_it() {
     let assert_locked = || {
         let error = folder.builder(1).overwrite(true).wait(Duration::ZERO).start().err().unwrap();
         assert!(matches!(&error, Error::Locked { path, .. } if *path == folder.file()), "{error}");
-        assert_eq!(Index::open(folder.file()).unwrap().get(0).unwrap(), Some(vec![1.0]));
+        assert_eq!(Index::open(folder.file()).unwrap().get(0).unwrap().unwrap().vector, [1.0]);
     };
     let other_program = File::open(folder.file()).unwrap();
     other_program.lock().unwrap();
@@ -101,7 +101,7 @@ fn there_is_one_writer_and_readers_ignore_it() {
     // The index that a build returns is a reader like any other.
     let reader = build.finish().unwrap();
     start_with(folder.builder(1).overwrite(true), 3.0).finish().unwrap();
-    assert_eq!(reader.get(0).unwrap(), Some(vec![2.0]));
+    assert_eq!(reader.get(0).unwrap().unwrap().vector, [2.0]);
     assert_only_file_has(&folder, 3.0);
 }
 

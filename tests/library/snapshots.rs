@@ -97,7 +97,7 @@ fn writers_take_turns_while_a_reader_sees_only_whole_commits() {
         let writer = Writer::new(ledger.case.folder.file()).wait(Duration::MAX);
         for round in 0..30 {
             let mut transaction = writer.begin().unwrap();
-            let count = transaction.before().get(0).unwrap().unwrap()[0];
+            let count = transaction.before().get(0).unwrap().unwrap().vector[0];
             transaction.upsert(counting(count + 1.0).vectors(), &ids).unwrap();
             transaction.commit().unwrap().upkeep.unwrap();
             if round % 4 == 0 {

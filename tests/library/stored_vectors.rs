@@ -9,7 +9,7 @@ use annfile::{Element, Metric, Store, bf16, f16};
 fn encodings_after_round_trip(case: &Case) -> Vec<&'static str> {
     let bits = |values: &[f32]| values.iter().map(|value| value.to_bits()).collect::<Vec<_>>();
     for (&id, row) in case.model.ids.iter().zip(case.model.rows.iter()) {
-        assert_eq!(bits(&case.index.get(id).unwrap().unwrap()), bits(row), "id {id}");
+        assert_eq!(bits(&case.index.get(id).unwrap().unwrap().vector), bits(row), "id {id}");
     }
     case.index.info().unwrap().segments.iter().map(|segment| segment.stored_as).collect()
 }

@@ -4,7 +4,7 @@ use crate::bad_input::assert_invalid;
 use crate::case::{least_budget, segments_of};
 use crate::data::{ELEMENTS, Random, Rows};
 use crate::ledger::{Ledger, segments};
-use annfile::{Element, Error, Vectors};
+use annfile::{Element, Error, Id, Vectors};
 
 fn column(values: &[f32]) -> Rows {
     Rows { dim: 1, values: values.to_vec() }
@@ -24,7 +24,7 @@ fn each_step_sees_the_earlier_ones() {
             entry.upsert(&column(&[40.0, 20.0, 41.0, 9.0]), &[4, 2, 4, 9]);
             entry.delete([9, 2, 3]);
             assert_eq!(entry.add(&column(&[5.0])), 10..11);
-            assert_eq!(entry.transaction.before().get(1).unwrap(), Some(vec![1.0]));
+            assert_eq!(entry.transaction.before().get(1).unwrap().unwrap().vector, [1.0]);
         });
         let case = ledger.check();
         assert_eq!(
@@ -80,11 +80,17 @@ fn a_refused_batch_changes_nothing_and_the_transaction_goes_on() {
         entry.add_with_ids(&column(&[5.0]), &[5]);
         let (transaction, two) = (&mut entry.transaction, column(&[8.0, 9.0]));
         let error = transaction.add_with_ids(two.vectors(), &[70, 1]).unwrap_err();
-        assert!(matches!(error, Error::IdExists { id: 1, row: 2 }), "{error}");
+        assert!(matches!(error, Error::IdExists { id: Id::Number(1), row: 2 }), "{error}");
         let error = transaction.add_with_ids(two.vectors(), &[70, 5]).unwrap_err();
-        assert!(matches!(error, Error::RepeatedId { id: 5, first_row: 0, second_row: 2 }), "{error}");
+        assert!(
+            matches!(error, Error::RepeatedId { id: Id::Number(5), first_row: 0, second_row: 2 }),
+            "{error}"
+        );
         let error = transaction.add_with_ids(two.vectors(), &[70, 70]).unwrap_err();
-        assert!(matches!(error, Error::RepeatedId { id: 70, first_row: 1, second_row: 2 }), "{error}");
+        assert!(
+            matches!(error, Error::RepeatedId { id: Id::Number(70), first_row: 1, second_row: 2 }),
+            "{error}"
+        );
         let error = transaction.upsert(column(&[8.0, f32::NAN]).vectors(), &[0, 70]).unwrap_err();
         assert!(matches!(error, Error::NotFinite { row: 2, column: 0 }), "{error}");
         let error = transaction.add(Vectors::new(&two.values, 2).unwrap()).unwrap_err();
@@ -232,7 +238,7 @@ fn all_rows_can_be_deleted_and_the_first_replaced() {
         ledger.commit(|entry| entry.upsert(&rows.select([2 * count]), &[0]));
         let case = ledger.check();
         let answers = case.search(&rows.select([2 * count, count]), 1, Default::default());
-        assert_eq!((answers[0][0].id, answers[0][0].distance), (0, 0.0));
+        assert_eq!((answers[0][0].id.number(), answers[0][0].distance), (Some(0), 0.0));
         assert!(answers[1][0].distance > 0.0);
         assert_eq!(answers.work().codes_scored > 0, count > 3);
     }

@@ -5,7 +5,7 @@ use crate::case::{Folder, always_indexed, least_budget, segments_of};
 use crate::data::Random;
 use crate::ledger::{Ledger, segments, table_of};
 use annfile::{
-    Builder, Disk, Element, Error, ErrorKind, Metric, Operation, Quality, Store, Thresholds, Writer,
+    Builder, Disk, Element, Error, ErrorKind, Id, Metric, Operation, Quality, Store, Thresholds, Writer,
 };
 use std::collections::HashSet;
 use std::io;
@@ -82,7 +82,7 @@ fn rounded_values_never_drift() {
             let rows = random.normal_rows(count, 24).fitted_to(element);
             let mut ids = 0..0;
             let index = ledger.commit(|entry| ids = entry.add(&rows));
-            ledger.table.extend(ids.clone().map(|id| (id, index.get(id).unwrap().unwrap())));
+            ledger.table.extend(ids.clone().map(|id| (id, index.get(id).unwrap().unwrap().vector)));
             assert!(ledger.table[&ids.start] != rows.row(0), "nothing was rounded");
             ledger.commit(|entry| entry.delete([ids.start]));
             ledger.check();
@@ -214,8 +214,8 @@ fn merge_refuses_clashing_ids_and_schemas_by_name() {
     let files = parts.each_ref().map(|part| part.case.folder.file());
     let error = writer.merge(&files).unwrap_err();
     let Error::IdClash { id, first, second } = error else { panic!("{error}") };
-    assert_eq!((id, &first, &second), (77, &files[0], &files[2]));
-    assert!(matches!(writer.merge(&[&files[1], &files[1]]), Err(Error::IdClash { id: 2, .. })));
+    assert_eq!((id.number().unwrap(), &first, &second), (77, &files[0], &files[2]));
+    assert!(matches!(writer.merge(&[&files[1], &files[1]]), Err(Error::IdClash { id: Id::Number(2), .. })));
 
     for (other, what, [ours, theirs]) in [
         (Ledger::new(8), "dimension", ["9", "8"]),

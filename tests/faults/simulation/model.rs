@@ -52,7 +52,7 @@ impl Model {
     /// Looks up and searches around `id`. Tells whether a search used codes.
     pub fn check_queries(&self, index: &Index, id: u64) -> Checked<bool> {
         let stored = self.rows.get(&id).map(|&stamp| vector(stamp).to_vec());
-        ensure!(index.get(id)? == stored, "get({id}) is wrong");
+        ensure!(index.get(id)?.map(|row| row.vector) == stored, "get({id}) is wrong");
         let query = stored.unwrap_or_else(|| vec![100.0; DIM]);
         let distance = |&stamp: &Stamp| {
             vector(stamp).iter().zip(&query).map(|(a, b)| f64::from(a - b).powi(2)).sum::<f64>().sqrt()
@@ -68,7 +68,10 @@ impl Model {
             ensure!(hits.len() == truth.len(), "{quality:?} finds {hits:?}");
             for (hit, least) in hits.iter().zip(&truth) {
                 let is_near = |distance: f64| (hit.distance - distance).abs() < 1e-3;
-                ensure!(self.rows.get(&hit.id).map(distance).is_some_and(is_near), "{hit:?} is no live row");
+                ensure!(
+                    hit.id.number().and_then(|id| self.rows.get(&id)).map(distance).is_some_and(is_near),
+                    "{hit:?} is no live row"
+                );
                 ensure!(!matches!(quality, Quality::Exact) || is_near(*least), "{hit:?} is not the nearest");
             }
             used_codes |= answers.work().codes_scored > 0;
