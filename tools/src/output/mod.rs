@@ -3,6 +3,7 @@
 mod destination;
 mod findings;
 mod hits;
+mod json_row;
 mod paths;
 mod plot;
 mod progress;

@@ -3,12 +3,13 @@
 use std::io::Write;
 use std::path::Path;
 
-use annfile::{Element, Id, Index, Store, f16};
+use annfile::{AsId, Element, Id, Index, Store, f16};
 use annfile_import::{Format, Layout, Scalar};
 use anyhow::{Context, Result, anyhow, ensure};
 use npyz::WriterBuilder;
 
 use super::destination::Destination;
+use super::json_row::push_json_row;
 use super::paths::has_extension;
 
 #[derive(Clone, Copy)]
@@ -65,8 +66,15 @@ impl RowWriter {
     pub fn write(&mut self, id: &Id, vector: &[f32]) -> Result<()> {
         self.row.clear();
         match self.format {
-            RowFormat::Text => self.push_line(&format!("{id}\t"), vector, b'\t', "\n")?,
-            RowFormat::Json => self.push_line(&format!(r#"{{"id":{id},"vector":["#), vector, b',', "]}\n")?,
+            RowFormat::Text => {
+                write!(self.row, "{id}\t")?;
+                push_values(&mut self.row, vector, self.scalar, b'\t')?;
+                self.row.push(b'\n');
+            }
+            RowFormat::Json => {
+                let values = |line: &mut Vec<u8>| push_values(line, vector, self.scalar, b',');
+                push_json_row(&mut self.row, id.as_id(), values, [])?;
+            }
             RowFormat::Matrix(layout) => {
                 if let Layout::Vecs(_) = layout {
                     self.row.extend((vector.len() as u32).to_le_bytes());
@@ -75,21 +83,6 @@ impl RowWriter {
             }
         }
         Ok(self.out.write_all(&self.row)?)
-    }
-
-    fn push_line(&mut self, opening: &str, vector: &[f32], separator: u8, closing: &str) -> Result<()> {
-        self.row.extend(opening.bytes());
-        for &value in vector {
-            if self.scalar.is_integer() {
-                serde_json::to_writer(&mut self.row, &(value as i32))?;
-            } else {
-                push_float(&mut self.row, value)?;
-            }
-            self.row.push(separator);
-        }
-        self.row.pop();
-        self.row.extend(closing.bytes());
-        Ok(())
     }
 
     fn push_numbers(&mut self, id: &Id, vector: &[f32]) -> Result<()> {
@@ -120,6 +113,19 @@ fn own_scalar(index: &Index) -> Scalar {
         Element::F16 if index.store() != Store::I8 => Scalar::F16,
         _ => Scalar::F32,
     }
+}
+
+fn push_values(text: &mut Vec<u8>, vector: &[f32], scalar: Scalar, separator: u8) -> Result<()> {
+    for &value in vector {
+        if scalar.is_integer() {
+            serde_json::to_writer(&mut *text, &(value as i32))?;
+        } else {
+            push_float(text, value)?;
+        }
+        text.push(separator);
+    }
+    text.pop();
+    Ok(())
 }
 
 /// The fewest digits that give the value back, even to a reader that parses an f64 and rounds that.

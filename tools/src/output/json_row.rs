@@ -1,0 +1,64 @@
+//! A row as one line of JSON, from which `build` reads the same id, vector and fields.
+
+use std::io::Write;
+
+use annfile::{IdRef, Timestamp, Value};
+use anyhow::Result;
+
+/// Appends `{"id":7,"vector":[0.5,1.0],"year":2020}` and a line end.
+///
+/// `push_values` appends the vector's numbers with commas between them. For `fields`, pass `row.fields.iter()`,
+/// nulls and all: they keep the fields in their order. If a field's name would be taken for something else,
+/// such as `id`, all fields go into an object named `fields`.
+pub fn push_json_row<'a>(
+    line: &mut Vec<u8>,
+    id: IdRef,
+    push_values: impl FnOnce(&mut Vec<u8>) -> Result<()>,
+    fields: impl IntoIterator<Item = (&'a str, &'a Value)>,
+) -> Result<()> {
+    line.extend(br#"{"id":"#);
+    match id {
+        IdRef::Number(number) => write!(line, "{number}")?,
+        IdRef::Text(text) => serde_json::to_writer(&mut *line, text)?,
+    }
+    line.extend(br#","vector":["#);
+    push_values(line)?;
+    line.push(b']');
+    let fields: Vec<_> = fields.into_iter().collect();
+    let is_nested = fields.iter().any(|(name, _)| is_reserved(name));
+    for (place, (name, value)) in fields.into_iter().enumerate() {
+        line.extend(if is_nested && place == 0 { r#","fields":{"# } else { "," }.bytes());
+        serde_json::to_writer(&mut *line, name)?;
+        line.push(b':');
+        push_value(line, value)?;
+    }
+    line.extend(if is_nested { "}}\n" } else { "}\n" }.bytes());
+    Ok(())
+}
+
+/// The names of the other members, and those that stand for a column without a name.
+fn is_reserved(name: &str) -> bool {
+    ["id", "vector", ""].contains(&name.trim().to_lowercase().as_str()) || name.starts_with("Unnamed: ")
+}
+
+fn push_value(line: &mut Vec<u8>, value: &Value) -> Result<()> {
+    match value {
+        Value::Null => line.extend(b"null"),
+        Value::Integer(number) => write!(line, "{number}")?,
+        // JSON has no infinity, but it has numbers that round to it.
+        Value::Float(number) if number.is_infinite() => write!(line, "{}e999", number.signum())?,
+        Value::Float(number) => serde_json::to_writer(line, number)?,
+        Value::Boolean(truth) => write!(line, "{truth}")?,
+        Value::Timestamp(instant) => write!(line, "\"{instant}\"")?,
+        Value::List(items) => serde_json::to_writer(line, items)?,
+        Value::Text(text) => {
+            let start = line.len();
+            serde_json::to_writer(&mut *line, text)?;
+            // With its first digit escaped it is the same string to any program, and no date to `build`.
+            if text.as_bytes().get(4) == Some(&b'-') && text.parse::<Timestamp>().is_ok() {
+                line.splice(start + 1..start + 1, *br"\u003");
+            }
+        }
+    }
+    Ok(())
+}
