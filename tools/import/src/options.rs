@@ -51,6 +51,8 @@ pub struct Options {
     pub ids_elsewhere: bool,
     /// `--fields` is given, so that `id_column` may be in the other file.
     pub has_companion: bool,
+    /// For a file of fields, the number of vectors if it is known. It tells rows of nulls from empty rows.
+    pub companion_rows: Option<u64>,
     /// `--id-kind`. Readers ask [`Options::settled_id_kind`].
     pub id_kind: Option<IdKind>,
     /// `--vector-column`: one name, or `A,B,C`, `FIRST..LAST` or `PREFIX*` for one column a dimension.

@@ -1,0 +1,312 @@
+//! JSON Lines, and one JSON array of records. A record is an object, or a bare list of numbers.
+
+mod members;
+mod scan;
+
+use std::collections::HashMap;
+
+use annfile::{MAX_DIM, MAX_FIELDS};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+
+use super::blocks::{Block, Blocks, count_lines};
+use super::kinds::Kind;
+use super::part::{Dimension, Parsed, Parser, Part};
+use super::shapes::{self, Looks, SAMPLE_ROWS};
+use super::table::{Table, check_field_count, slot_columns};
+use super::{excerpt, in_cell, numbers};
+use crate::options::same_name;
+use crate::wording::quoted;
+use crate::{Candidate, Options, Picks, Purpose, Reader, Source, VectorColumns};
+use members::{Member, members, syntax_error};
+use scan::{End, MAX_DEPTH};
+
+pub fn open(source: Source, options: &Options) -> Result<Box<dyn Reader>> {
+    let mut blocks = Blocks::new(source);
+    let opening = array_opening(&blocks.sample(1, &<[u8]>::len)?.text);
+    blocks.skip(opening.unwrap_or(0));
+    let sample = blocks.sample(1, &scan::cut_records)?;
+    let mut records = Records::new(&sample, opening.is_some());
+    let mut rows = Vec::new();
+    while rows.len() < SAMPLE_ROWS
+        && let Some((record, line)) = records.next()?
+    {
+        rows.push((members(record, line, options)?, line));
+    }
+    let (first_row, line) = rows.first().context("it has no rows")?;
+    let (candidates, looks) = candidates(rows.iter().flat_map(|(members, _)| members));
+    let picks = shapes::pick(&candidates, &looks, options)?;
+    let values = match &picks.vector {
+        VectorColumns::None => 0,
+        VectorColumns::Spread(columns) => columns.len(),
+        &VectorColumns::List(column) => {
+            // Parsing the row again reports what is wrong with it.
+            let list = first_row.iter().find(|member| key(member) == candidate_key(&candidates[column]));
+            let count =
+                list.and_then(|list| numbers::push_list(list.text().ok()?.as_bytes(), &mut Vec::new()).ok());
+            count.unwrap_or(1).clamp(1, MAX_DIM)
+        }
+    };
+    let table = Table::new(&candidates, &picks, values);
+    let parser =
+        Json::new(&candidates, &picks, Dimension { values, line: *line }, opening.is_some(), options);
+    let parts = Parsed::new(blocks, parser);
+    if options.purpose == Purpose::Queries {
+        Ok(table.stream(parts, options))
+    } else {
+        table.spool(parts, options)
+    }
+}
+
+/// The bytes up to the bracket that opens an array of records, unless the text begins with a record.
+fn array_opening(text: &[u8]) -> Option<usize> {
+    let inside = text.trim_ascii_start().strip_prefix(b"[")?;
+    matches!(inside.trim_ascii_start().first(), None | Some(b'[' | b'{' | b']'))
+        .then_some(text.len() - inside.len())
+}
+
+/// What tells columns apart.
+type Key = (bool, String);
+
+fn key(member: &Member) -> Key {
+    (member.within_fields, member.name.to_lowercase())
+}
+
+fn candidate_key(candidate: &Candidate) -> Key {
+    (candidate.only_field, candidate.name.to_lowercase())
+}
+
+fn candidates<'a>(members: impl Iterator<Item = &'a Member<'a>>) -> (Vec<Candidate>, Vec<Looks>) {
+    let (mut places, mut firsts, mut looks) = (HashMap::new(), Vec::new(), Vec::new());
+    for member in members {
+        let place = *places.entry(key(member)).or_insert_with(|| {
+            firsts.push(member);
+            looks.push(Looks::default());
+            looks.len() - 1
+        });
+        looks[place].0.push(member.look());
+    }
+    let candidate = |(first, looks): (&&Member, &Looks)| Candidate {
+        only_field: first.within_fields,
+        ..Candidate::new(&*first.name, looks.shape())
+    };
+    (firsts.iter().zip(&looks).map(candidate).collect(), looks)
+}
+
+/// The records of a block, each with its line.
+struct Records<'a> {
+    rest: &'a [u8],
+    line: u64,
+    /// Whether this block must close an array.
+    closes_array: bool,
+}
+
+impl<'a> Records<'a> {
+    fn new(block: &'a Block, is_array: bool) -> Self {
+        Records { rest: &block.text, line: block.first_line, closes_array: is_array && block.is_last }
+    }
+
+    fn take(&mut self, length: usize) -> &'a [u8] {
+        let taken;
+        (taken, self.rest) = self.rest.split_at(length);
+        self.line += count_lines(taken);
+        taken
+    }
+
+    fn next(&mut self) -> Result<Option<(&'a str, u64)>> {
+        self.take(scan::gap(self.rest));
+        let line = self.line;
+        let length = match self.rest {
+            [] if self.closes_array => bail!("line {line}: it is cropped: its array is never closed"),
+            [] => return Ok(None),
+            [b']', rest @ ..] if self.closes_array && rest.trim_ascii().is_empty() => return Ok(None),
+            [b']', ..] => bail!("line {line}: this bracket closes no array that holds the whole file"),
+            [b'[' | b'{', ..] => match scan::record_end(self.rest) {
+                End::At(length) => length,
+                End::Missing => return Err(self.unfinished()),
+                End::TooDeep => {
+                    bail!(
+                        "line {line}: lists and objects are nested more than {MAX_DEPTH} deep, or are left open"
+                    )
+                }
+            },
+            rest => {
+                let text = rest.split(|&byte| byte == b'\n' || byte == b'\r').next().unwrap_or(rest);
+                bail!("line {line}: {} is no JSON object or list", excerpt(text))
+            }
+        };
+        let record = self.take(length);
+        let text = str::from_utf8(record).map_err(|error| {
+            let (good, bad) = record.split_at(error.valid_up_to());
+            anyhow!(
+                "line {}: {} is not UTF-8; save the file as UTF-8",
+                line + count_lines(good),
+                excerpt(bad)
+            )
+        })?;
+        Ok(Some((text, line)))
+    }
+
+    fn unfinished(&self) -> anyhow::Error {
+        let text = String::from_utf8_lossy(self.rest);
+        match serde_json::from_str::<serde::de::IgnoredAny>(&text) {
+            Err(error) if !error.is_eof() && error.line() == 1 => syntax_error(&error, &text, self.line),
+            _ => anyhow!(
+                "line {}: the record is cropped, or a quote or a bracket in it is left open",
+                self.line
+            ),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    List,
+    Dimension(usize),
+    Slot(usize),
+    Skipped,
+}
+
+struct Json {
+    roles: HashMap<Key, Role>,
+    /// The name of the list, or that of each dimension.
+    vector_names: Vec<String>,
+    /// The name of the ids, which are in slot 0.
+    id_name: Option<String>,
+    early_slots: usize,
+    dim: Dimension,
+    is_array: bool,
+    options: Options,
+}
+
+/// What the rows of one block share.
+#[derive(Default)]
+struct Scratch {
+    late_slots: HashMap<String, usize>,
+    values: Vec<f32>,
+    /// For each slot, and for each name of the vector, the last row from 1 that had it.
+    slot_rows: Vec<usize>,
+    vector_rows: Vec<usize>,
+}
+
+impl Json {
+    fn new(
+        candidates: &[Candidate],
+        picks: &Picks,
+        dim: Dimension,
+        is_array: bool,
+        options: &Options,
+    ) -> Self {
+        let mut roles = vec![Role::Skipped; candidates.len()];
+        let vector_columns = match &picks.vector {
+            VectorColumns::None => &[],
+            VectorColumns::List(column) => std::slice::from_ref(column),
+            VectorColumns::Spread(columns) => columns.as_slice(),
+        };
+        for (place, &column) in vector_columns.iter().enumerate() {
+            let is_list = matches!(picks.vector, VectorColumns::List(_));
+            roles[column] = if is_list { Role::List } else { Role::Dimension(place) };
+        }
+        slot_columns(picks).enumerate().for_each(|(slot, column)| roles[column] = Role::Slot(slot));
+        Json {
+            roles: candidates.iter().map(candidate_key).zip(roles).collect(),
+            vector_names: vector_columns.iter().map(|&column| candidates[column].name.clone()).collect(),
+            id_name: picks.id.map(|column| candidates[column].name.clone()),
+            early_slots: slot_columns(picks).count(),
+            dim,
+            is_array,
+            options: options.clone(),
+        }
+    }
+
+    fn role(&self, member: &Member, part: &mut Part, scratch: &mut Scratch) -> Result<Role> {
+        let key = key(member);
+        if let Some(&role) = self.roles.get(&key) {
+            return Ok(role);
+        }
+        let (options, is_given) = (&self.options, |name: &String| same_name(name, &member.name));
+        let has_fields = matches!(options.purpose, Purpose::Vectors | Purpose::Fields);
+        if !has_fields || options.skip_columns.iter().any(is_given) {
+            return Ok(Role::Skipped);
+        }
+        let names_ids = options.id_column.as_ref().map_or(key.1 == "id" && !options.ids_elsewhere, is_given);
+        ensure!(member.within_fields || !names_ids, "this row has an id, but the first rows have none");
+        if options.columns.as_ref().is_some_and(|names| !names.iter().any(is_given)) {
+            return Ok(Role::Skipped);
+        }
+        let other_key = (!key.0, key.1);
+        match self.roles.get(&other_key) {
+            Some(&Role::Slot(slot)) if slot > 0 || self.id_name.is_none() => return Ok(Role::Slot(slot)),
+            _ => check_field_count(part.late_names.len().min(MAX_FIELDS + 1))?,
+        }
+        Ok(Role::Slot(*scratch.late_slots.entry(other_key.1).or_insert_with(|| {
+            part.late_names.push(member.name.to_string());
+            self.early_slots + part.late_names.len() - 1
+        })))
+    }
+
+    fn read_member(&self, member: &Member, line: u64, part: &mut Part, scratch: &mut Scratch) -> Result<()> {
+        let role = self.role(member, part, scratch)?;
+        let (last_rows, place) = match role {
+            Role::Skipped => return Ok(()),
+            Role::List => (&mut scratch.vector_rows, 0),
+            Role::Dimension(place) => (&mut scratch.vector_rows, place),
+            Role::Slot(slot) => (&mut scratch.slot_rows, slot),
+        };
+        last_rows.resize(last_rows.len().max(place + 1), 0);
+        let row = part.rows + 1;
+        ensure!(std::mem::replace(&mut last_rows[place], row) != row, "the record has this name twice");
+        let text = member.text()?;
+        match role {
+            Role::List => {
+                scratch.values.clear();
+                self.dim.check(numbers::push_list(text.as_bytes(), &mut scratch.values)?)?;
+            }
+            Role::Dimension(_) => scratch.values[place] = numbers::value(text.as_bytes())?,
+            _ => {
+                let kind = member.kind(&text);
+                if place == 0 && self.id_name.is_some() {
+                    ensure!(kind.is_some() && !text.is_empty(), "the id is missing");
+                    ensure!(!member.json.starts_with(['[', '{']), "an id is a number or a string");
+                }
+                // A string is a text id, whatever it looks like.
+                let is_id = place == 0 && self.id_name.is_some() && kind == Some(Kind::Timestamp);
+                if let Some(kind) = if is_id { Some(Kind::Text) } else { kind } {
+                    part.push_cell(place, &text, kind, line);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Parser for Json {
+    fn cut(&self, text: &[u8]) -> usize {
+        scan::cut_records(text)
+    }
+
+    fn parse(&self, block: &Block, part: &mut Part) -> Result<()> {
+        let mut records = Records::new(block, self.is_array);
+        let (values, vector_rows) = (vec![0.0; self.dim.values], vec![0; self.vector_names.len()]);
+        let mut scratch = Scratch { values, vector_rows, slot_rows: vec![0], ..Scratch::default() };
+        while let Some((record, line)) = records.next()? {
+            for member in members(record, line, &self.options)? {
+                self.read_member(&member, line, part, &mut scratch).map_err(in_cell(line, &member.name))?;
+            }
+            let needed = self
+                .vector_names
+                .iter()
+                .zip(&scratch.vector_rows)
+                .chain(self.id_name.iter().zip(&scratch.slot_rows));
+            if let Some((name, _)) = needed.into_iter().find(|&(_, &last_row)| last_row != part.rows + 1) {
+                bail!("line {line}: the record has no {}", quoted(name));
+            }
+            part.push_vector(&scratch.values);
+            part.end_row(line);
+        }
+        Ok(())
+    }
+
+    fn shares_lines(&self) -> bool {
+        self.is_array
+    }
+}
