@@ -23,10 +23,10 @@ pub struct InputOptions {
     /// What the 2-byte values of a .npy file are, as NumPy has no name for this type
     #[arg(long, value_name = "TYPE", value_parser = ["bf16"])]
     element: Option<String>,
-    /// The first row of a CSV or TSV file names the columns [default: found from the rows]
+    /// The first row of a CSV, TSV or --ids file is a header [default: found from the rows]
     #[arg(long, overrides_with = "no_header")]
     header: bool,
-    /// The first row of a CSV or TSV file is data
+    /// That first row is data
     #[arg(long)]
     no_header: bool,
     /// What separates the cells of a CSV file: one character, or `tab` [default: found from the rows]

@@ -10,9 +10,9 @@ use crate::{Found, FoundField, Input, Options};
 
 #[derive(Default)]
 pub(crate) struct Agreement {
-    /// Its expected rows and notes are not kept.
+    /// Its expected rows and notes are those of one input only.
     pub found: Found,
-    /// The first input that has a dimension.
+    /// The first input that has rows.
     first_name: String,
     /// For each field's name in lower case, its place and the input that gave it its type.
     fields: HashMap<String, (usize, String)>,
@@ -25,12 +25,13 @@ impl Agreement {
         for field in &found.fields {
             self.include_field(name, field)?;
         }
-        // A table without rows may not know its dimension.
-        if found.dim == 0 {
+        // An input without rows need agree in nothing, and may not even know its dimension.
+        let is_empty = |found: &Found| found.dim == 0 || found.expected_rows == Some(0);
+        let (all, earlier) = (&mut self.found, &self.first_name);
+        if is_empty(found) && all.dim > 0 {
             return Ok(());
         }
-        let (all, earlier) = (&mut self.found, &self.first_name);
-        if all.dim == 0 {
+        if is_empty(all) {
             *all = Found { fields: std::mem::take(&mut all.fields), ..found.clone() };
             self.first_name = name.to_owned();
             return Ok(());

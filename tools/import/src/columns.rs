@@ -9,6 +9,9 @@ use crate::options::same_name;
 use crate::wording::{quoted, some_of};
 use crate::{Options, Purpose};
 
+/// Data sets for learning keep such a column of numbers beside the dimensions.
+const LABELS: [&str; 3] = ["label", "class", "target"];
+
 /// What a column holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Shape {
@@ -206,21 +209,28 @@ impl Table<'_> {
             self.find_all(options.columns.iter().flatten().chain(options.types.iter().map(|(name, _)| name)));
         rest.retain(|place| !fields.contains(place));
         let column = |place: usize| &self.candidates[place];
-        if let Some(series) = self.only_series(&rest) {
-            return Ok(series);
-        }
         let numbers: Vec<usize> = rest
             .iter()
             .copied()
             .filter(|&place| column(place).is_number() && !column(place).is_unnamed())
             .collect();
+        let all_series = self.numbered_series(&rest);
+        if let [series] = all_series.as_slice()
+            && 2 * series.len() >= numbers.len()
+        {
+            return Ok(series.clone());
+        }
         let (Some(&first), Some(&last)) = (numbers.first(), numbers.last()) else {
             bail!(
                 "none of its columns holds vectors: they are {}; name one with --vector-column",
                 self.names(0..self.candidates.len())
             )
         };
-        let all_alike = rest.iter().all(|&place| column(place).shape == column(first).shape);
+        let is_like_first = |column: &Candidate| {
+            column.shape == self.candidates[first].shape
+                && !LABELS.contains(&column.name.to_lowercase().as_str())
+        };
+        let all_alike = all_series.is_empty() && rest.iter().all(|&place| is_like_first(column(place)));
         let fits_index = options.target.as_ref().is_some_and(|target| target.dim == numbers.len());
         ensure!(
             fits_index || all_alike,
@@ -232,10 +242,10 @@ impl Table<'_> {
         Ok(numbers)
     }
 
-    /// The columns that are numbered as `d0, d1, d2`, in the order of those numbers, if there is one such series.
+    /// Each series of columns that are numbered as `d0, d1, d2`, in the order of those numbers.
     ///
     /// A bad cell can make a column look like text, so one column of numbers in the series is enough.
-    fn only_series(&self, places: &[usize]) -> Option<Vec<usize>> {
+    fn numbered_series(&self, places: &[usize]) -> Vec<Vec<usize>> {
         let mut by_stem: HashMap<String, Vec<(u32, usize)>> = HashMap::new();
         for &place in places.iter().filter(|&&place| !self.candidates[place].is_unnamed()) {
             let name = self.candidates[place].name.trim_end_matches([']', ')']);
@@ -244,12 +254,14 @@ impl Table<'_> {
                 by_stem.entry(stem.to_lowercase()).or_default().push((number, place));
             }
         }
-        let mut series = by_stem.into_values().filter(|members| {
+        let series = by_stem.into_values().filter(|members| {
             members.len() > 1 && members.iter().any(|&(_, place)| self.candidates[place].is_number())
         });
-        let mut members = series.next().filter(|_| series.next().is_none())?;
-        members.sort_unstable();
-        Some(members.into_iter().map(|(_, place)| place).collect())
+        let in_order = |mut members: Vec<(u32, usize)>| {
+            members.sort_unstable();
+            members.into_iter().map(|(_, place)| place).collect()
+        };
+        series.map(in_order).collect()
     }
 
     fn pick_fields(&self, options: &Options) -> Result<Vec<usize>> {

@@ -137,7 +137,7 @@ impl Feed {
         if found.vector_column.is_none() && fields.is_empty() && !has_news {
             return Vec::new();
         }
-        let rows = self.expected_rows().map_or("rows".to_owned(), |rows| counted(rows, "row"));
+        let rows = self.expected_rows().map_or(String::new(), |rows| format!("{} of ", counted(rows, "row")));
         let from = found.vector_column.as_ref().map_or(String::new(), |column| format!(", from {column}"));
         let ids = self.ids().map_or("none, so the rows are numbered".to_owned(), |ids| {
             let column = Some(&ids.column).filter(|column| !column.is_empty()).map(|column| quoted(column));
@@ -150,7 +150,7 @@ impl Feed {
             )
         });
         vec![
-            format!("vectors: {rows} of dimension {} ({}){from}", found.dim, found.element),
+            format!("vectors: {rows}dimension {} ({}){from}", found.dim, found.element),
             format!("ids:     {ids}"),
             format!(
                 "fields:  {}",
@@ -262,8 +262,14 @@ fn check_count(file: &mut Input, noun: &str, vectors: u64) -> Result<()> {
         return Ok(());
     }
     let hint = match (file.format, file.places.line_of(0)) {
-        (None, Some(line)) if count == vectors + 1 => Some(format!("if line {line} is a header, remove it")),
-        _ => file.found().notes.last().cloned(),
+        (None, Some(line)) if count == vectors + 1 => {
+            Some(format!("if line {line} is a header, remove it or give --header"))
+        }
+        (None, _) => file.found().notes.last().map(|note| format!("{note}; see --id-kind and --no-header")),
+        _ if count.abs_diff(vectors) == 1 && matches!(file.format, Some(Format::Csv | Format::Tsv)) => {
+            Some("--header and --no-header settle whether its first row is data".to_owned())
+        }
+        _ => None,
     };
     bail!(
         "{}: it holds {} for {} of vectors{}",

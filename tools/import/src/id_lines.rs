@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
 use crate::convert::not_a_number;
+use crate::options::same_name;
 use crate::wording::quoted;
 use crate::{Format, Found, FoundIds, Options, Reader, Rows, Source, canonical_number};
 
@@ -33,7 +34,7 @@ pub fn open(mut source: Source, options: &Options) -> Result<Box<dyn Reader>> {
     source.rewind()?;
 
     let settled = options.settled_id_kind();
-    let headings = survey.count_headings(settled);
+    let headings = survey.count_headings(options);
     let all_numbers = survey.lines_to_last_text <= headings as u64;
     let kind = settled.unwrap_or(if all_numbers { IdKind::Number } else { IdKind::Text });
     if let (None, Some((line, cell))) = (settled, &survey.rounded_number)
@@ -109,18 +110,29 @@ impl Survey {
         Ok(survey)
     }
 
-    /// Words above numbers are a heading. Above other words only `id` is, with any title before it.
-    fn count_headings(&self, settled: Option<IdKind>) -> usize {
+    fn count_headings(&self, options: &Options) -> usize {
+        match options.header {
+            Some(false) => 0,
+            Some(true) => self.guess_headings(options).max(1).min(self.first_lines.len()),
+            None => self.guess_headings(options),
+        }
+    }
+
+    /// Words above numbers are a heading. Above other words only the ids' name is, with a title before it.
+    fn guess_headings(&self, options: &Options) -> usize {
         let cells = || self.first_lines.iter().map(|(_, cell)| cell);
         let words = cells().take_while(|cell| !is_numeric(cell)).count();
-        let only_numbers_follow = match settled {
+        let only_numbers_follow = match options.settled_id_kind() {
             None => self.lines_to_last_word == words as u64,
             Some(kind) => kind == IdKind::Number,
         };
         if only_numbers_follow && words < self.first_lines.len() {
             return words;
         }
-        let is_header = |cell: &String| cell.eq_ignore_ascii_case("id") || cell.eq_ignore_ascii_case("ids");
+        let is_header = |cell: &String| match &options.id_column {
+            Some(name) => same_name(cell, name),
+            None => same_name(cell, "id") || same_name(cell, "ids"),
+        };
         cells().take(2).position(is_header).map_or(0, |place| place + 1)
     }
 }

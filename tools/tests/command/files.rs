@@ -59,3 +59,14 @@ pub fn read_id_matrix(bytes: &[u8]) -> (Vec<u64>, Vec<i64>) {
     let file = npyz::NpyFile::new(bytes).unwrap();
     (file.shape().to_vec(), file.into_vec().unwrap())
 }
+
+/// In two members, as parallel compressors and `cat` make them.
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let (first, second) = bytes.split_at(bytes.len() / 3);
+    let mut file = Vec::new();
+    for member in [first, second] {
+        std::io::copy(&mut flate2::read::GzEncoder::new(member, flate2::Compression::fast()), &mut file)
+            .unwrap();
+    }
+    file
+}

@@ -116,6 +116,26 @@ fn version_2_header_and_no_extension() {
 }
 
 #[test]
+fn gzip_is_undone_and_is_not_mistaken() {
+    let (sandbox, values) = (Sandbox::new(), values());
+    sandbox.pipe(&npy_f32(&values, DIM), "build - -o x.ann");
+    let fbin = bin(ROWS, DIM, &encode(&values, f32::to_le_bytes));
+    for (name, bytes) in [
+        ("a.npy.gz", gzip(&npy_fortran(&values, DIM))),
+        ("a.FVECS.GZ", gzip(&fvecs(&values, DIM))),
+        ("unpacked.fbin.gz", fbin.clone()),
+        ("diskann.bin", fbin),
+    ] {
+        sandbox.write(name, bytes);
+        sandbox.run(&format!("build {name} -o y.ann --force"));
+        assert!(sandbox.read("y.ann") == sandbox.read("x.ann"), "{name}");
+    }
+    // This count of rows has the bytes of gzip's magic number.
+    sandbox.write("a.u8bin", bin(0x08_8b_1f, 1, &[7; 1000]));
+    sandbox.refuses("build a.u8bin -o z.ann", "its header promises 559903 rows of 1 u8");
+}
+
+#[test]
 fn inputs_longer_than_a_batch() {
     let values = whole_numbers(300 * 4096, 4);
     let files = [

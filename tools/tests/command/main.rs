@@ -1,9 +1,12 @@
 //! Tests of the `annfile` binary, on small files that they make. They share one executable, to link once.
 
 mod add;
+mod arrays;
 mod bad_vectors;
 mod build;
+mod damaged_inputs;
 mod delete;
+mod documents;
 mod eval_recall;
 mod export;
 mod files;
@@ -11,7 +14,9 @@ mod formats;
 mod fsck;
 mod ids;
 mod index_files;
+mod joining;
 mod outputs;
 mod query;
 mod sandbox;
+mod tables;
 mod upkeep;

@@ -44,6 +44,11 @@ pub fn open(source: Source, options: &Options) -> Result<Box<dyn Reader>> {
         open_dataset(datasets[place].take().context("it is named twice")?, promise)
     })?;
     reader.found.metric = metric;
+    // That a benchmark's queries and answers are left out is no news.
+    if entries.iter().all(|entry| ["train", "test", "neighbors", "distances"].contains(&entry.name.as_str()))
+    {
+        reader.found.notes.clear();
+    }
     Ok(Box::new(reader))
 }
 
