@@ -7,9 +7,10 @@ use std::{fmt, io};
 use annfile::{Error, ErrorKind, Id};
 use indicatif::HumanBytes;
 
-use crate::output::some_of;
+use crate::output::{say, some_of};
 
 const BAD_INPUT: u8 = 1;
+pub const WRONG_USAGE: u8 = 2;
 const BAD_INDEX: u8 = 3;
 
 /// The verdict of `fsck` on a damaged file.
@@ -34,6 +35,17 @@ pub fn exit_status(error: &anyhow::Error) -> u8 {
         _ if error.is::<Damage>() => BAD_INDEX,
         _ => BAD_INPUT,
     }
+}
+
+/// Prints the error. Only that of a filter has further lines, which point at the place.
+pub fn report(error: &anyhow::Error) {
+    let excerpt = match error.downcast_ref() {
+        Some(Error::Filter { excerpt, .. }) => excerpt.as_str(),
+        _ => "",
+    };
+    let message = describe(error);
+    say(&format!("error: {}", message.strip_suffix(excerpt).unwrap_or(&message)));
+    excerpt.lines().skip(1).for_each(say);
 }
 
 /// The error, and the option or command to try next.

@@ -4,10 +4,13 @@ use std::path::{Path, PathBuf};
 
 use annfile::{FieldType, IdKind, Index};
 use annfile_import::{Feed, Format, Input, Options, Purpose, Target};
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use indicatif::HumanBytes;
 
 use crate::output;
+
+const MAX_QUERY_BYTES: usize = 1 << 30;
 
 /// For any file of vectors.
 #[derive(clap::Args)]
@@ -55,6 +58,21 @@ impl InputOptions {
     pub fn open_queries(&self, path: &Path, index: &Index) -> Result<Input> {
         Input::open(path, &self.options(Purpose::Queries, Some(index)))
             .inspect(|input| say_notes(input.notes()))
+    }
+
+    /// For work that needs all queries in memory. They are the one batch of the result.
+    pub fn read_all_queries(&self, path: &Path, index: &Index) -> Result<Input> {
+        let mut input = self.open_queries(path, index)?;
+        let max_rows = input.rows_in(MAX_QUERY_BYTES);
+        let rows = input.read(max_rows + 1)?;
+        ensure!(rows > 0, "{}: there are no queries in it", input.name());
+        ensure!(
+            rows <= max_rows,
+            "{}: the queries take more than {}; a sample of a few thousand is enough",
+            input.name(),
+            HumanBytes(MAX_QUERY_BYTES as u64)
+        );
+        Ok(input)
     }
 }
 

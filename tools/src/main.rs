@@ -14,6 +14,8 @@ const AFTER_HELP: &str = "\
 Examples:
   annfile build vectors.npy -o vectors.ann
   annfile query vectors.ann queries.npy -k 5
+  annfile build papers.parquet -o papers.ann --metric cosine
+  annfile query papers.ann queries.npy --where \"year >= 2020 AND lang = 'en'\" --show title
   annfile add vectors.ann more.npy
   annfile delete vectors.ann 7 42
   annfile info vectors.ann
@@ -34,11 +36,20 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    match Cli::parse().command.run() {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        // The message may repeat an argument, and with it an escape sequence.
+        Err(error) if error.use_stderr() => {
+            error.to_string().lines().for_each(output::say);
+            return ExitCode::from(failure::WRONG_USAGE);
+        }
+        Err(help) => help.exit(),
+    };
+    match cli.command.run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if failure::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            output::say(&format!("error: {}", failure::describe(&error)));
+            failure::report(&error);
             ExitCode::from(failure::exit_status(&error))
         }
     }

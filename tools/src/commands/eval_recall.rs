@@ -4,19 +4,16 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use annfile::eval::{Evaluation, Measurement};
-use annfile::{Index, Quality, Vectors};
+use annfile::{Index, Quality, Selection, Vectors};
 use anyhow::{Context, Result, ensure};
-use indicatif::HumanBytes;
 use serde_json::{Value, json};
 
+use super::choosing::FilterOptions;
 use crate::input::InputOptions;
 use crate::options;
 use crate::output::{self, Destination, Progress};
 
 const ASKED_RECALLS: [f64; 3] = [0.9, 0.95, 0.99];
-
-/// The queries are searched again at every effort, so they are all held in memory.
-const MAX_QUERY_BYTES: usize = 1 << 30;
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -31,9 +28,11 @@ pub struct Args {
     index: PathBuf,
     /// A file of query vectors; - is standard input
     queries: PathBuf,
-    /// Each query's true neighbours, nearest first: ids in .npy, .ivecs or .ibin [default: exact search]
-    #[arg(long, value_name = "FILE")]
+    /// An array with the ids of each query's true neighbours, nearest first [default: exact search]
+    #[arg(long, value_name = "FILE", conflicts_with = "filter")]
     truth: Option<PathBuf>,
+    #[command(flatten)]
+    filter: FilterOptions,
     /// Hits for each query
     #[arg(short, default_value_t = 10, value_parser = options::positive)]
     k: usize,
@@ -52,24 +51,18 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     let index = Index::open(&args.index)?;
-    let k = index.len().min(args.k as u64) as usize;
-    ensure!(k > 0, "{} has no rows, so there is no recall to measure", args.index.display());
+    ensure!(!index.is_empty(), "{} has no rows, so there is no recall to measure", args.index.display());
+    let selection = args.filter.select(&index)?;
+    let k = selection.as_ref().map_or(index.len(), Selection::len).min(args.k as u64) as usize;
+    ensure!(k > 0, "no row matches the filter, so there is no recall to measure");
     let read_paths: Vec<&Path> =
         args.truth.iter().chain([&args.index, &args.queries]).map(PathBuf::as_path).collect();
     annfile_import::check_stdin_used_once(&read_paths)?;
     let plot = args.plot.as_deref().map(|path| Destination::create(path, &read_paths)).transpose()?;
 
-    let mut reader = args.input.open_queries(&args.queries, &index)?;
-    let max_rows = reader.rows_in(MAX_QUERY_BYTES);
-    let rows = reader.read(max_rows + 1)?;
-    ensure!(rows > 0, "{}: there are no queries in it", reader.name());
-    ensure!(
-        rows <= max_rows,
-        "{}: the queries take more than {}; a sample of a few thousand is enough",
-        reader.name(),
-        HumanBytes(MAX_QUERY_BYTES as u64)
-    );
-    let (curve, asked) = measure(args, &index, reader.vectors()?, k).map_err(|error| reader.locate(error))?;
+    let reader = args.input.read_all_queries(&args.queries, &index)?;
+    let (curve, asked) = measure(args, &index, selection.as_ref(), reader.vectors()?, k)
+        .map_err(|error| reader.locate(error))?;
 
     // The plot goes first, so that a closed pipe cannot cost the user the file.
     if let Some(mut plot) = plot {
@@ -91,18 +84,20 @@ pub fn run(args: &Args) -> Result<()> {
 fn measure(
     args: &Args,
     index: &Index,
+    selection: Option<&Selection>,
     queries: Vectors,
     k: usize,
 ) -> Result<(Vec<Measurement>, Vec<Measurement>)> {
     let progress = Progress::new();
     progress.show("finding the truth", 0, None);
-    let mut evaluation = match &args.truth {
-        Some(path) => {
+    let mut evaluation = match (&args.truth, selection) {
+        (Some(path), _) => {
             let ids = annfile_import::read_truth(path, queries.rows(), k, index)?;
             Evaluation::with_truth(index, queries, k, &ids, k)
                 .with_context(|| format!("cannot measure against {}", path.display()))?
         }
-        None => Evaluation::exact(index, queries, k)?,
+        (None, Some(selection)) => Evaluation::filtered(index, queries, k, selection)?,
+        (None, None) => Evaluation::exact(index, queries, k)?,
     };
     if let Some(count) = args.threads {
         evaluation = evaluation.threads(count);

@@ -1,4 +1,4 @@
-//! `annfile get`: prints the stored vectors that have the given ids.
+//! `annfile get`: prints the rows that have the given ids.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -6,12 +6,14 @@ use std::path::PathBuf;
 use annfile::Index;
 use anyhow::{Result, ensure};
 
+use super::choosing::parse_ids;
 use crate::failure::missing_ids;
-use crate::output::{Destination, RowFormat, RowWriter};
+use crate::output::{Destination, RecordWriter, ShowOptions};
 
 const AFTER_HELP: &str = "\
 Examples:
   annfile get vectors.ann 7 42
+  annfile get papers.ann doc-7 --show title,year
   annfile get vectors.ann 7 --json | jq .vector";
 
 #[derive(clap::Args)]
@@ -20,25 +22,27 @@ pub struct Args {
     /// The index to read
     #[arg(value_name = "FILE")]
     index: PathBuf,
-    /// The ids of the rows
-    #[arg(value_name = "ID", required = true)]
-    ids: Vec<u64>,
-    /// Print one JSON object for each row [default: the id and the values, separated by tabs]
+    /// The ids of the rows; put -- before any that start with a dash
+    #[arg(value_name = "ID", required = true, allow_negative_numbers = true)]
+    ids: Vec<String>,
+    #[command(flatten)]
+    fields: ShowOptions,
+    /// Print one JSON object for each row
     #[arg(long)]
     json: bool,
 }
 
 pub fn run(args: &Args) -> Result<()> {
     let index = Index::open(&args.index)?;
-    let format = if args.json { RowFormat::Json } else { RowFormat::Text };
-    let (mut rows, mut missing) = (RowWriter::new(Destination::stdout(), format, &index)?, BTreeSet::new());
-    for &id in &args.ids {
+    let mut rows = RecordWriter::new(Destination::stdout(), &index, args.fields.choose(&index)?, args.json);
+    let mut missing = BTreeSet::new();
+    for id in parse_ids(&index, &args.ids)? {
         match index.get(id)? {
-            Some(row) => rows.write(&row.id, &row.vector)?,
+            Some(row) => rows.write(row)?,
             None => _ = missing.insert(id.into()),
         }
     }
-    rows.out.commit()?;
+    rows.finish()?;
     ensure!(missing.is_empty(), missing_ids(&args.index, &missing));
     Ok(())
 }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use annfile::{Index, Info, SegmentInfo};
+use annfile::{Field, IdKind, Index, Info, SegmentInfo};
 use anyhow::Result;
 use indicatif::HumanBytes;
 use serde_json::{Value, json};
@@ -29,12 +29,13 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     let index = Index::open(&args.index)?;
-    let (info, metadata_bytes) = (index.info()?, index.metadata().len() as u64);
+    let info = index.info()?;
     let mut out = Destination::stdout();
     if args.json {
-        output::write_json_line(&mut out, &as_json(&info, metadata_bytes))?;
+        output::write_json_line(&mut out, &as_json(&index, &info))?;
     } else {
-        write_facts(&mut out, &info, metadata_bytes)?;
+        write_facts(&mut out, &index, &info)?;
+        write_fields(&mut out, index.fields())?;
         write_sections(&mut out, &info)?;
         for (number, segment) in info.segments.iter().enumerate() {
             write_segment(&mut out, number, segment)?;
@@ -47,17 +48,21 @@ fn deleted_rows(info: &Info) -> u64 {
     info.segments.iter().map(|segment| segment.deleted_rows).sum()
 }
 
-fn as_json(info: &Info, metadata_bytes: u64) -> Value {
+fn as_json(index: &Index, info: &Info) -> Value {
     let sections = info.sections.iter().map(|it| json!({"name": it.name, "bytes": it.bytes, "hot": it.hot}));
+    let fields = index.fields().iter().map(|it| json!({"name": it.name(), "type": it.field_type().name()}));
     json!({
         "rows": info.rows,
         "dim": info.dim,
         "metric": info.metric.to_string(),
         "element": info.element.to_string(),
         "store": info.store.to_string(),
+        "id_kind": index.id_kind().map(IdKind::name),
+        "fields": fields.collect::<Value>(),
+        "tuned": index.is_tuned(),
         "commit": info.commit,
         "deleted_rows": deleted_rows(info),
-        "metadata_bytes": metadata_bytes,
+        "metadata_bytes": index.metadata().len(),
         "segments": info.segments.len(),
         "file_bytes": info.file_bytes,
         "reclaimable_bytes": info.reclaimable_bytes,
@@ -81,21 +86,35 @@ fn segment_as_json(segment: &SegmentInfo) -> Value {
     json!({"rows": segment.rows, "deleted_rows": segment.deleted_rows, "stored_as": segment.stored_as, "index": index})
 }
 
-fn write_facts(out: impl Write, info: &Info, metadata_bytes: u64) -> io::Result<()> {
+fn write_facts(out: impl Write, index: &Index, info: &Info) -> io::Result<()> {
     let mut table = TabWriter::new(out);
     writeln!(table, "rows\t{}", info.rows)?;
     writeln!(table, "dimension\t{}", info.dim)?;
     writeln!(table, "metric\t{}", info.metric)?;
     writeln!(table, "element\t{}", info.element)?;
     writeln!(table, "store\t{}", info.store)?;
+    writeln!(table, "id kind\t{}", index.id_kind().map_or("set by the first row", IdKind::name))?;
+    writeln!(table, "fields\t{}", index.fields().len())?;
+    writeln!(table, "tuned\t{}", if index.is_tuned() { "yes" } else { "no" })?;
     writeln!(table, "commit\t{}", info.commit)?;
     writeln!(table, "deleted rows\t{}", deleted_rows(info))?;
-    writeln!(table, "metadata\t{}", HumanBytes(metadata_bytes))?;
+    writeln!(table, "metadata\t{}", HumanBytes(index.metadata().len() as u64))?;
     writeln!(table, "segments\t{}", info.segments.len())?;
     writeln!(table, "file size\t{}", HumanBytes(info.file_bytes))?;
     writeln!(table, "reclaimable\t{}", HumanBytes(info.reclaimable_bytes))?;
     writeln!(table, "hot part\t{} (this much memory keeps searches fast)", HumanBytes(info.hot_bytes))?;
     writeln!(table, "format version\t{}", info.format_version)?;
+    table.flush()
+}
+
+fn write_fields(out: impl Write, fields: &[Field]) -> io::Result<()> {
+    let mut table = TabWriter::new(out);
+    if !fields.is_empty() {
+        writeln!(table, "\nfield\ttype")?;
+    }
+    for field in fields {
+        writeln!(table, "{}\t{}", output::printable(field.name()), field.field_type())?;
+    }
     table.flush()
 }
 

@@ -16,7 +16,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Args {
-    /// The indexes to join, which must share no id
+    /// The indexes to join, whose ids must be of one kind and all different
     #[arg(value_name = "FILE", required = true)]
     indexes: Vec<PathBuf>,
     /// The index to write

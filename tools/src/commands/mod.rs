@@ -2,6 +2,7 @@
 
 mod add;
 mod build;
+mod choosing;
 mod compact;
 mod create;
 mod delete;
@@ -12,6 +13,7 @@ mod get;
 mod info;
 mod merge;
 mod query;
+mod tune;
 mod writing;
 
 use anyhow::Result;
@@ -23,15 +25,15 @@ pub enum Command {
     Build(build::Args),
     /// Find the nearest neighbours of each query
     Query(query::Args),
-    /// Describe an index: rows, metric, sizes and segments
+    /// Describe an index: rows, metric, fields, sizes and segments
     Info(info::Args),
     /// Make an index without rows
     Create(create::Args),
     /// Add rows to an index, or replace some
     Add(add::Args),
-    /// Delete rows by id
+    /// Delete rows by id or by a filter
     Delete(delete::Args),
-    /// Print the stored vectors that have the given ids
+    /// Print the rows that have the given ids
     Get(get::Args),
     /// Write all rows to a file, in the order of their ids
     Export(export::Args),
@@ -41,6 +43,8 @@ pub enum Command {
     Compact(compact::Args),
     /// Join several indexes in a new one
     Merge(merge::Args),
+    /// Calibrate an index on queries that do not resemble its rows
+    Tune(tune::Args),
     /// Measure the quality of an index
     #[command(subcommand)]
     Eval(Eval),
@@ -68,6 +72,7 @@ impl Command {
             Command::Fsck(args) => fsck::run(&args),
             Command::Compact(args) => compact::run(&args),
             Command::Merge(args) => merge::run(&args),
+            Command::Tune(args) => tune::run(&args),
             Command::Eval(Eval::Recall(args)) => eval_recall::run(&args),
         }
     }

@@ -4,14 +4,15 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use annfile::{Hit, Index, Quality, Vectors};
+use annfile::{Hit, Index, Quality, Selection, Vectors};
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
+use super::choosing::{FilterOptions, parse_id};
 use crate::failure::missing_ids;
 use crate::input::InputOptions;
 use crate::options;
-use crate::output::{self, Destination, HitWriter, Progress};
+use crate::output::{self, Destination, HitWriter, Progress, ShowOptions};
 
 /// Batches are large because the library sorts each one for locality. This bounds the queries
 /// of a batch, and also its hits.
@@ -21,6 +22,7 @@ const AFTER_HELP: &str = "\
 Examples:
   annfile query vectors.ann queries.npy
   annfile query vectors.ann --id 42 -k 5 --json
+  annfile query papers.ann queries.npy --where \"year >= 2020 AND lang = 'en'\" --show title
   annfile query vectors.ann queries.fvecs -k 100 --recall 0.99 -o neighbours.npy
   annfile query vectors.ann queries.npy -k 1000 --radius 0.25 --exact";
 
@@ -37,11 +39,15 @@ pub struct Args {
     #[arg(required_unless_present = "id")]
     queries: Option<PathBuf>,
     /// Use the stored vector with this id as the query
-    #[arg(long, conflicts_with_all = ["queries", "format", "element"])]
-    id: Option<u64>,
+    #[arg(long, allow_hyphen_values = true, conflicts_with_all = ["queries", "InputOptions"])]
+    id: Option<String>,
     /// Hits for each query
     #[arg(short, default_value_t = 10, value_parser = options::positive)]
     k: usize,
+    #[command(flatten)]
+    filter: FilterOptions,
+    #[command(flatten)]
+    fields: ShowOptions,
     /// The share of the true neighbours to find, on average [default: 0.95]
     #[arg(long, value_name = "R", group = "quality", value_parser = options::recall)]
     recall: Option<f64>,
@@ -96,7 +102,8 @@ pub fn run(args: &Args) -> Result<()> {
     if let Some(path) = &args.queries {
         run.search_file(path)?;
     }
-    if let Some(id) = args.id {
+    if let Some(id) = &args.id {
+        let id = parse_id(&index, id)?;
         let row = index.get(id)?.with_context(|| missing_ids(&args.index, &[id.into()].into()))?;
         run.search(Vectors::new(&row.vector, index.dim())?)?;
     }
@@ -106,6 +113,7 @@ pub fn run(args: &Args) -> Result<()> {
     if let Some(stats) = &mut stats {
         let summary = json!({
             "queries": run.queries,
+            "matching_rows": run.selection.as_ref().map_or(index.len(), Selection::len),
             "open_seconds": open_time.as_secs_f64(),
             "search_seconds": run.search_time.as_secs_f64(),
             "codes_scored": run.codes_scored,
@@ -116,6 +124,9 @@ pub fn run(args: &Args) -> Result<()> {
         stats.flush()?;
     }
     hits.commit()?;
+    if run.selection.is_some_and(|selection| selection.is_empty()) {
+        output::say("note: no row matches the filter");
+    }
     stats.map_or(Ok(()), Destination::commit)
 }
 
@@ -123,6 +134,7 @@ pub fn run(args: &Args) -> Result<()> {
 struct Run<'a> {
     args: &'a Args,
     index: &'a Index,
+    selection: Option<Selection>,
     writer: HitWriter,
     progress: Progress,
     queries: u64,
@@ -137,16 +149,23 @@ impl<'a> Run<'a> {
         let progress = if args.output.is_some() { Progress::new() } else { Progress::hidden() };
         let writer = if args.output.as_deref().is_some_and(|path| output::has_extension(path, "npy")) {
             ensure!(!args.json, "--json cannot be written to a .npy file; drop it, or name another output");
-            HitWriter::npy(hits, args.k, index.len())?
+            ensure!(
+                args.fields.show.is_empty(),
+                "a .npy file holds no fields; drop --show, or name another output"
+            );
+            HitWriter::npy(hits, index, args.k)?
         } else if args.json {
-            HitWriter::Json(hits)
+            HitWriter::json(hits, index, args.fields.choose(index)?)
         } else {
-            HitWriter::Table(hits)
+            HitWriter::table(hits, index, args.fields.choose(index)?)
         };
-        let search_time = Duration::ZERO;
+        let started = Instant::now();
+        let selection = args.filter.select(index)?;
+        let search_time = started.elapsed();
         Ok(Run {
             args,
             index,
+            selection,
             writer,
             progress,
             queries: 0,
@@ -173,6 +192,9 @@ impl<'a> Run<'a> {
         let mut search = self.index.search_batch(queries).top(self.args.k);
         if let Some(quality) = self.args.quality() {
             search = search.quality(quality);
+        }
+        if let Some(selection) = &self.selection {
+            search = search.filter(selection);
         }
         if let Some(radius) = self.args.radius {
             search = search.radius(radius);

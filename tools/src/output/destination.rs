@@ -74,6 +74,11 @@ impl Destination {
         self.is_terminal
     }
 
+    /// The columns of the terminal, if this is one.
+    pub fn terminal_width(&self) -> Option<usize> {
+        self.is_terminal.then(|| console::Term::stdout().size().1.into())
+    }
+
     pub fn replaces_same_file(&self, other: &Destination) -> bool {
         self.target().is_some() && self.target() == other.target()
     }
@@ -107,6 +112,10 @@ impl Destination {
 impl Write for Destination {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.writer.write(bytes).map_err(|error| self.named(error))
+    }
+
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.writer.write_all(bytes).map_err(|error| self.named(error))
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -1,9 +1,9 @@
 //! A row as one line of JSON, from which `build` reads the same id, vector and fields.
 
-use std::io::Write;
-
 use annfile::{IdRef, Timestamp, Value};
 use anyhow::Result;
+
+use super::json::{write_id, write_json, write_value};
 
 /// Appends `{"id":7,"vector":[0.5,1.0],"year":2020}` and a line end.
 ///
@@ -17,10 +17,7 @@ pub fn push_json_row<'a>(
     fields: impl IntoIterator<Item = (&'a str, &'a Value)>,
 ) -> Result<()> {
     line.extend(br#"{"id":"#);
-    match id {
-        IdRef::Number(number) => write!(line, "{number}")?,
-        IdRef::Text(text) => serde_json::to_writer(&mut *line, text)?,
-    }
+    write_id(line, id)?;
     line.extend(br#","vector":["#);
     push_values(line)?;
     line.push(b']');
@@ -28,7 +25,7 @@ pub fn push_json_row<'a>(
     let is_nested = fields.iter().any(|(name, _)| is_reserved(name));
     for (place, (name, value)) in fields.into_iter().enumerate() {
         line.extend(if is_nested && place == 0 { r#","fields":{"# } else { "," }.bytes());
-        serde_json::to_writer(&mut *line, name)?;
+        write_json(line, name)?;
         line.push(b':');
         push_value(line, value)?;
     }
@@ -42,23 +39,13 @@ fn is_reserved(name: &str) -> bool {
 }
 
 fn push_value(line: &mut Vec<u8>, value: &Value) -> Result<()> {
-    match value {
-        Value::Null => line.extend(b"null"),
-        Value::Integer(number) => write!(line, "{number}")?,
-        // JSON has no infinity, but it has numbers that round to it.
-        Value::Float(number) if number.is_infinite() => write!(line, "{}e999", number.signum())?,
-        Value::Float(number) => serde_json::to_writer(line, number)?,
-        Value::Boolean(truth) => write!(line, "{truth}")?,
-        Value::Timestamp(instant) => write!(line, "\"{instant}\"")?,
-        Value::List(items) => serde_json::to_writer(line, items)?,
-        Value::Text(text) => {
-            let start = line.len();
-            serde_json::to_writer(&mut *line, text)?;
-            // With its first digit escaped it is the same string to any program, and no date to `build`.
-            if text.as_bytes().get(4) == Some(&b'-') && text.parse::<Timestamp>().is_ok() {
-                line.splice(start + 1..start + 1, *br"\u003");
-            }
-        }
+    let start = line.len();
+    write_value(line, value)?;
+    let is_like_date =
+        |text: &str| text.as_bytes().get(4) == Some(&b'-') && text.parse::<Timestamp>().is_ok();
+    // With its first digit escaped it is the same string to any program, and no date to `build`.
+    if value.as_text().is_some_and(is_like_date) {
+        line.splice(start + 1..start + 1, *br"\u003");
     }
     Ok(())
 }

@@ -1,21 +1,31 @@
 //! Everything that the command writes, other than the index: results, plots, progress and messages.
 
+mod alignment;
 mod destination;
 mod findings;
 mod hits;
+mod id_list;
+mod json;
 mod json_row;
 mod paths;
 mod plot;
 mod progress;
+mod records;
 mod rows;
+mod shown;
+mod table;
 mod text;
 
 pub use annfile_import::{counted, is_stream, some_of};
 pub use destination::Destination;
 pub use findings::Findings;
 pub use hits::HitWriter;
+pub use id_list::IdWriter;
+pub use json::write_json_line;
 pub use paths::{check_index_output, folder_of, has_extension};
 pub use plot::recall_plot;
 pub use progress::Progress;
-pub use rows::{IdWriter, RowFormat, RowWriter};
-pub use text::{number_table, say, write_json_line};
+pub use records::RecordWriter;
+pub use rows::{RowFormat, RowWriter};
+pub use shown::ShowOptions;
+pub use text::{number_table, printable, say};

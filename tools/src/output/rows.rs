@@ -1,61 +1,40 @@
-//! The rows of an index as text, JSON lines or a matrix, in a form that reads back to the same bits.
+//! The rows of an index as JSON lines or a matrix, in a form that reads back to the same bits.
 
 use std::io::Write;
-use std::path::Path;
 
-use annfile::{AsId, Element, Id, Index, Store, f16};
-use annfile_import::{Format, Layout, Scalar};
-use anyhow::{Context, Result, anyhow, ensure};
+use annfile::{AsId, Element, Id, Index, Row, Store, f16};
+use annfile_import::{Layout, Scalar};
+use anyhow::{Context, Result, ensure};
 use npyz::WriterBuilder;
 
 use super::destination::Destination;
 use super::json_row::push_json_row;
-use super::paths::has_extension;
 
 #[derive(Clone, Copy)]
 pub enum RowFormat {
-    /// The id and the values, separated by tabs.
-    Text,
     Json,
     Matrix(Layout),
 }
 
-impl RowFormat {
-    /// A format of files, by its extension.
-    pub fn named(name: &str) -> Result<Self> {
-        if name.eq_ignore_ascii_case("jsonl") {
-            return Ok(RowFormat::Json);
-        }
-        let layout_of = |name: &str| name.parse().ok().and_then(Format::layout);
-        let names: Vec<_> = Format::names().filter(|name| layout_of(name).is_some()).collect();
-        layout_of(name)
-            .map(RowFormat::Matrix)
-            .ok_or_else(|| anyhow!("the formats are {}, jsonl", names.join(", ")))
-    }
-}
-
-pub struct RowWriter {
-    pub out: Destination,
+pub struct RowWriter<'a> {
+    out: &'a mut Destination,
     format: RowFormat,
     /// The type of the numbers that are written.
     scalar: Scalar,
     row: Vec<u8>,
 }
 
-impl RowWriter {
-    /// A matrix must be given all rows of `index`.
-    pub fn new(mut out: Destination, format: RowFormat, index: &Index) -> Result<Self> {
+impl<'a> RowWriter<'a> {
+    /// It must be given `count` rows of `index`.
+    pub fn new(out: &'a mut Destination, format: RowFormat, index: &Index, count: u64) -> Result<Self> {
         let scalar = match format {
             RowFormat::Matrix(Layout::Vecs(scalar) | Layout::Bin(scalar)) => scalar,
             _ => own_scalar(index),
         };
         match format {
-            RowFormat::Matrix(Layout::Npy) => {
-                write_npy_header(&mut out, scalar, &[index.len(), index.dim() as u64])?
-            }
+            RowFormat::Matrix(Layout::Npy) => write_npy_header(out, scalar, &[count, index.dim() as u64])?,
             RowFormat::Matrix(Layout::Bin(_)) => {
-                let rows =
-                    u32::try_from(index.len()).ok().context("this format holds under 2^32 rows; use npy")?;
+                let rows = u32::try_from(count).ok().context("this format holds under 2^32 rows; use npy")?;
                 out.write_all([rows, index.dim() as u32].map(u32::to_le_bytes).as_flattened())?;
             }
             _ => {}
@@ -63,17 +42,12 @@ impl RowWriter {
         Ok(RowWriter { out, format, scalar, row: Vec::new() })
     }
 
-    pub fn write(&mut self, id: &Id, vector: &[f32]) -> Result<()> {
+    pub fn write(&mut self, Row { id, vector, fields, .. }: &Row) -> Result<()> {
         self.row.clear();
         match self.format {
-            RowFormat::Text => {
-                write!(self.row, "{id}\t")?;
-                push_values(&mut self.row, vector, self.scalar, b'\t')?;
-                self.row.push(b'\n');
-            }
             RowFormat::Json => {
                 let values = |line: &mut Vec<u8>| push_values(line, vector, self.scalar, b',');
-                push_json_row(&mut self.row, id.as_id(), values, [])?;
+                push_json_row(&mut self.row, id.as_id(), values, fields.iter())?;
             }
             RowFormat::Matrix(layout) => {
                 if let Layout::Vecs(_) = layout {
@@ -95,7 +69,7 @@ impl RowWriter {
                     let bytes = &(value as i64).to_le_bytes()[..scalar.bytes];
                     ensure!(
                         scalar.integers(bytes).all(|whole| whole as i64 as f64 == f64::from(value)),
-                        "id {id} has {value:?} in column {column}, which is no {scalar}; use npy or fvecs"
+                        "id {id:#} has {value:?} in column {column}, which is no {scalar}; use npy or fvecs"
                     );
                     row.extend(bytes);
                 }
@@ -106,7 +80,7 @@ impl RowWriter {
 }
 
 /// The index's element type, if NumPy has it and the stored values are exact in it.
-fn own_scalar(index: &Index) -> Scalar {
+pub(super) fn own_scalar(index: &Index) -> Scalar {
     match index.element() {
         Element::U8 => Scalar::U8,
         Element::I8 => Scalar::I8,
@@ -115,7 +89,7 @@ fn own_scalar(index: &Index) -> Scalar {
     }
 }
 
-fn push_values(text: &mut Vec<u8>, vector: &[f32], scalar: Scalar, separator: u8) -> Result<()> {
+pub(super) fn push_values(text: &mut Vec<u8>, vector: &[f32], scalar: Scalar, separator: u8) -> Result<()> {
     for &value in vector {
         if scalar.is_integer() {
             serde_json::to_writer(&mut *text, &(value as i32))?;
@@ -139,35 +113,13 @@ fn push_float(text: &mut Vec<u8>, value: f32) -> Result<()> {
     Ok(())
 }
 
-/// Ids one a line, or as a 1-D .npy array.
-pub struct IdWriter {
-    pub out: Destination,
-    is_npy: bool,
-}
-
-impl IdWriter {
-    pub fn new(mut out: Destination, path: &Path, count: u64) -> Result<Self> {
-        let is_npy = has_extension(path, "npy");
-        if is_npy {
-            write_npy_header(&mut out, Scalar::U64, &[count])?;
-        }
-        Ok(IdWriter { out, is_npy })
-    }
-
-    pub fn write(&mut self, id: &Id) -> Result<()> {
-        if !self.is_npy {
-            return Ok(writeln!(self.out, "{id}")?);
-        }
-        Ok(self.out.write_all(&id.number().context("text ids do not fit in a .npy file")?.to_le_bytes())?)
-    }
-}
-
 pub(super) fn write_npy_header(out: &mut Destination, scalar: Scalar, shape: &[u64]) -> Result<()> {
     let order = if scalar.bytes == 1 { '|' } else { '<' };
-    npyz::WriteOptions::new_header_only()
-        .dtype(npyz::DType::Plain(format!("{order}{}{}", scalar.letter(), scalar.bytes).parse()?))
-        .shape(shape)
-        .writer(out)
-        .write_header_only()?;
+    write_npy_header_of(out, &format!("{order}{}{}", scalar.letter(), scalar.bytes), shape)
+}
+
+pub(super) fn write_npy_header_of(out: &mut Destination, dtype: &str, shape: &[u64]) -> Result<()> {
+    let options = npyz::WriteOptions::new_header_only().dtype(npyz::DType::Plain(dtype.parse()?));
+    options.shape(shape).writer(out).write_header_only()?;
     Ok(())
 }

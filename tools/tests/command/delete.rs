@@ -52,7 +52,10 @@ fn get_prints_what_exists_and_names_the_rest() {
     let sandbox = Sandbox::with_triangles();
     let outcome = sandbox.command("get x.ann 2 8 1 5").assert().code(1);
     outcome.stdout("2\t6.0\t8.0\n1\t3.0\t4.0\n").stderr("error: x.ann has no ids 5, 8\n");
-    assert_eq!(sandbox.json_lines("get x.ann 1 --json"), [json!({"id": 1, "vector": [3.0, 4.0]})]);
+    assert_eq!(
+        sandbox.json_lines("get x.ann 1 --json"),
+        [json!({"id": 1, "vector": [3.0, 4.0], "fields": {}})]
+    );
 }
 
 #[test]
@@ -70,7 +73,7 @@ fn floats_and_large_ids_read_back_exactly() {
     ] {
         let line = sandbox.run(&arguments);
         let numbers =
-            line.strip_prefix(&opening).unwrap().trim_end_matches([']', '}', '\n']).split(separator);
+            line.strip_prefix(&opening).unwrap().split([']', '\n']).next().unwrap().split(separator);
         let both_ways =
             |text: &str| [text.parse().unwrap(), text.parse::<f64>().unwrap() as f32].map(f32::to_bits);
         assert!(numbers.map(both_ways).eq(values.map(|value| [value.to_bits(); 2])), "{line}");

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::files::{FRACTIONS, encode};
 use crate::sandbox::Sandbox;
 
-const USES: [&str; 9] = [
+const USES: [&str; 10] = [
     "info FILE",
     "query FILE q.npy",
     "eval recall FILE q.npy",
@@ -14,6 +14,7 @@ const USES: [&str; 9] = [
     "get FILE 0",
     "export FILE -o out.npy",
     "compact FILE",
+    "tune FILE --reset",
     "merge x.ann FILE -o out.ann",
 ];
 

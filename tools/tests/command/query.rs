@@ -21,7 +21,7 @@ fn json_has_one_object_for_each_query() {
     let answers = Sandbox::with_triangles().json_lines("query x.ann base.npy -k 2 --json");
     assert_eq!(answers.len(), 3);
     // Rows 0 and 2 tie, and the smaller id wins.
-    let hits = json!([{"id": 1, "distance": 0.0}, {"id": 0, "distance": 5.0}]);
+    let hits = json!([{"id": 1, "distance": 0.0, "fields": {}}, {"id": 0, "distance": 5.0, "fields": {}}]);
     assert_eq!(answers[1], json!({"query": 1, "hits": hits}));
 }
 

@@ -168,7 +168,7 @@ fn queries_need_no_column_but_the_vectors() {
 #[track_caller]
 fn round_trip(sandbox: &Sandbox, index: &Index) -> Index {
     let mut file = Vec::new();
-    annfile_import::write_parquet(index, &mut file, |_| {}).unwrap();
+    annfile_import::write_parquet(index, || index.rows().map(|row| Ok(row?)), &mut file, |_| {}).unwrap();
     sandbox.write("rows.parquet", file);
     assert!(Contents::built(sandbox, "rows.parquet") == Contents::of(sandbox, "x.ann"));
     Index::open(sandbox.path("built.ann")).unwrap()

@@ -21,10 +21,15 @@ const BATCH_BYTES: usize = 4 << 20;
 /// A row group is held in memory until it is complete.
 const GROUP_BYTES: usize = 64 << 20;
 
-/// Writes the columns `id` and `vector` and one for each field, in the order of the ids. `progress` is
-/// told the rows so far. `out` need not seek.
-pub fn write_parquet(index: &Index, mut out: impl Write, mut progress: impl FnMut(u64)) -> Result<()> {
-    let table = Table { index, time_forms: time_forms(index)? };
+/// Writes the columns `id` and `vector` and one for each field. `all_rows` gives the rows of `index` that
+/// are wanted, and may be called twice. `progress` is told the rows so far. `out` need not seek.
+pub fn write_parquet<I: Iterator<Item = Result<Row>>>(
+    index: &Index,
+    all_rows: impl Fn() -> I,
+    mut out: impl Write,
+    mut progress: impl FnMut(u64),
+) -> Result<()> {
+    let table = Table { index, time_forms: time_forms(index, all_rows())? };
     let vector_path = ColumnPath::from(["vector", "list", "element"].map(String::from).to_vec());
     let properties = WriterProperties::builder()
         .set_compression(Compression::SNAPPY)
@@ -33,7 +38,7 @@ pub fn write_parquet(index: &Index, mut out: impl Write, mut progress: impl FnMu
     // The bytes pass through a buffer so that a failure of `out` reaches the caller as the I/O error it is.
     let mut writer = ArrowWriter::try_new(Vec::new(), table.batch(&[])?.schema(), Some(properties.build()))?;
     let (mut rows, mut batch_bytes) = (Vec::new(), 0);
-    for (row, done) in index.rows().zip(1..) {
+    for (row, done) in all_rows().zip(1..) {
         let row = row?;
         batch_bytes += approximate_bytes(&row);
         rows.push(row);
@@ -70,10 +75,10 @@ enum TimeForm {
 }
 
 /// For each field, the first form that holds all of its timestamps.
-fn time_forms(index: &Index) -> Result<Vec<TimeForm>> {
+fn time_forms(index: &Index, rows: impl Iterator<Item = Result<Row>>) -> Result<Vec<TimeForm>> {
     let mut fine_and_far = vec![(false, false); index.fields().len()];
     if index.fields().iter().any(|field| field.field_type() == FieldType::Timestamp) {
-        for row in index.rows() {
+        for row in rows {
             for ((is_fine, is_far), (_, value)) in fine_and_far.iter_mut().zip(row?.fields.iter()) {
                 let nanos = unix_nanos(value).unwrap_or(0);
                 *is_fine |= nanos % 1000 != 0;
