@@ -31,7 +31,9 @@ pub fn open(mut source: Source, purpose: Purpose) -> Result<Matrix> {
         "its type is '{plain}': it holds {PICKLED}, which are never loaded; \
          save it with .astype(\"float32\"), or text with .astype(str)"
     );
-    let Some(scalar) = scalar_of(&header).ok().filter(|scalar| scalar.is_number() || purpose == Purpose::Ids)
+    let Some(scalar) = scalar_of(&header)
+        .ok()
+        .filter(|scalar| scalar.is_number() || matches!(purpose, Purpose::Ids | Purpose::Truth))
     else {
         bail!("its type is '{plain}', but only integers and floats of up to 64 bits can be read")
     };
