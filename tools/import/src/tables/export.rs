@@ -117,12 +117,14 @@ impl Table<'_> {
         };
         let (mut columns, mut nested) =
             (vec![column("id", ids, false, None), self.vectors(rows)?], Vec::new());
+        // All fields go into the struct or none, so that they keep their order.
+        let is_nested = self.index.fields().iter().any(|field| has_other_meaning(field.name()));
         let mut values: Vec<_> = rows.iter().map(|row| row.fields.iter()).collect();
         for (field, &time_form) in self.index.fields().iter().zip(&self.time_forms) {
             let values = values.iter_mut().map(|row| row.next().map_or(&Value::Null, |(_, value)| value));
             let stated_type = matches!(time_form, TimeForm::Text).then(|| field.field_type().name());
             let array = field_array(values, field.field_type(), time_form);
-            let group = if has_other_meaning(field.name()) { &mut nested } else { &mut columns };
+            let group = if is_nested { &mut nested } else { &mut columns };
             group.push(column(field.name(), array, true, stated_type));
         }
         if !nested.is_empty() {
