@@ -53,6 +53,7 @@ pub(crate) fn conform_value(value: &mut Value, wanted: FieldType) -> Result<()> 
         (FieldType::Integer, Value::Float(_)) => value.as_integer().map(Value::Integer),
         (FieldType::Integer, &Value::Boolean(truth)) => Some(Value::Integer(truth.into())),
         (FieldType::Integer, _) => text.trim().parse().ok().map(Value::Integer),
+        (FieldType::Float, Value::Integer(_)) => value.as_float().map(Value::Float),
         (FieldType::Float, _) => text.trim().parse().ok().map(Value::Float),
         (FieldType::Timestamp, _) => text.trim().parse().ok().map(Value::Timestamp),
         (FieldType::Boolean, _) => match text.trim().to_lowercase().as_str() {

@@ -109,6 +109,11 @@ impl Format {
             .with_context(|| format!("cannot tell its format; give --format with one of {}", listed_names()))
     }
 
+    fn is_text(self) -> bool {
+        use Format::*;
+        matches!(self, Csv | Tsv | Jsonl | Json | Word2vec | Word2vecBinary | Glove)
+    }
+
     /// None unless the format is one bare matrix.
     pub fn layout(self) -> Option<Layout> {
         Some(match self {
@@ -137,11 +142,8 @@ impl Format {
             Format::Parquet => crate::tables::parquet::open(source, options),
             #[cfg(feature = "arrow")]
             Format::Arrow => crate::tables::ipc::open(source, options),
-            #[allow(unreachable_patterns, reason = "it is reached where a feature is off")]
-            Format::Hdf5 | Format::Parquet | Format::Arrow => {
-                bail!("this build of annfile cannot read {self}")
-            }
-            _ => text::open(self, source, options),
+            _ if self.is_text() => text::open(self, source, options),
+            _ => bail!("this build of annfile cannot read {self}"),
         }
     }
 }

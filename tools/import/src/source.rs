@@ -53,6 +53,11 @@ pub struct Source {
 impl Source {
     /// Without a `scratch_folder`, the system's is used.
     pub fn open(path: &Path, scratch_folder: Option<&Path>) -> Result<Self> {
+        ensure!(
+            is_dash(path) || !path.is_dir(),
+            "it is a folder; name its files, as in {}",
+            path.join("*.parquet").display()
+        );
         let mut source = if is_dash(path) {
             Source::from_stream(io::stdin(), scratch_folder)?
         } else if is_stream(path) {

@@ -137,6 +137,7 @@ fn inputs_that_cannot_be_read() {
     sandbox.write("vectors.dat", fvecs(&TRIANGLES, 2));
     sandbox.refuses("build vectors.dat -o y.ann", "vectors.dat: cannot tell its format; give --format");
     sandbox.refuses("build base.npy missing.npy -o y.ann", "missing.npy: ");
+    sandbox.refuses("build . -o y.ann", ".: it is a folder; name its files");
     sandbox.refuses("build - - -o y.ann", "can be read only once");
     sandbox.refuses("build \x1b[31m.npy -o y.ann", "\\u{1b}[31m.npy: ");
 }

@@ -30,6 +30,18 @@ fn inputs_agree_on_types_that_lose_nothing() {
 }
 
 #[test]
+fn long_texts_are_read_again_only_where_their_types_change() {
+    let (sandbox, vector) = (Sandbox::new(), format!("{:?}", [1; 4096]));
+    let lines = |ids: std::ops::Range<u32>, code: &str| -> String {
+        ids.map(|id| format!("{id},{code},\"{vector}\"\n")).collect()
+    };
+    sandbox.write("a.csv", format!("id,code,vector\n{}", lines(0..257, "1.50")));
+    sandbox.write("b.csv", format!("id,code,vector\n{}", lines(257..514, "x")));
+    let built = Contents::built(&sandbox, "b.csv a.csv");
+    assert!(built.field("code") == [vec![Value::from("1.50"); 257], vec![Value::from("x"); 257]].concat());
+}
+
+#[test]
 fn inputs_that_cannot_agree() {
     let sandbox = with_vectors();
     sandbox.write("more.jsonl", r#"{"id": "d", "vector": [1, 2], "year": "unknown"}"#);
