@@ -2,6 +2,7 @@
 //!
 //! It is an example of the library's package, because cargo-fuzz takes every binary here for a target.
 
+mod import_seeds;
 #[path = "../../tests/library/layout.rs"]
 #[allow(dead_code, reason = "only the repair is needed")]
 mod layout;
@@ -93,6 +94,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         for target in ["open_and_search", "fsck_and_salvage"] {
             std::fs::write(corpus(target)?.join(&name), &bytes)?;
         }
+    }
+    for (name, bytes) in import_seeds::all() {
+        std::fs::write(corpus("import")?.join(name), bytes)?;
     }
     for script in 0..8 {
         let bytes: Vec<u8> = (0..200).map(|at| (scrambled(1000 * script + at) % 251) as u8).collect();

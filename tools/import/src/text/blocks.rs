@@ -7,6 +7,8 @@ use memchr::{memchr_iter, memchr2, memrchr2};
 
 /// The most bytes in one line, or in one record that spans lines.
 pub const MAX_RECORD_BYTES: usize = 64 << 20;
+/// The most cells or members in a record: more than the widest vector and all fields need.
+pub const MAX_CELLS: usize = 1 << 17;
 /// Small enough to be parsed while it is in the cache.
 const BLOCK_BYTES: usize = 1 << 20;
 
@@ -33,14 +35,11 @@ impl Blocks {
         Blocks { input: Box::new(decoded(input)), unread: Vec::new(), line: 1, ended: false, finished: false }
     }
 
-    /// The first `records` whole records or more, or all if there are fewer. They stay to be read.
-    pub fn sample(&mut self, records: usize, cut: Cut) -> Result<Block> {
+    /// Whole records from the start: a block of them, and more where that has under so many lines. They
+    /// stay to be read.
+    pub fn sample(&mut self, lines: u64, cut: Cut) -> Result<Block> {
         let mut length = self.fill(0, cut)?;
-        for _ in 1..records {
-            let Some(rest) = self.unread.get(..length.saturating_sub(2)) else { break };
-            if self.ended || count_lines(rest) >= records as u64 && cut(rest) > 0 {
-                break;
-            }
+        while !self.ended && length < MAX_RECORD_BYTES && count_lines(&self.unread[..length]) < lines {
             length = self.fill(length, cut)?;
         }
         Ok(Block { text: self.unread[..length].to_vec(), first_line: self.line, is_last: self.ended })

@@ -124,6 +124,8 @@ const COMMA_FLOATS: &[Kind] = &[Kind::CommaFloat, Kind::CommaGrouped];
 #[derive(Clone)]
 struct Example {
     kind: Kind,
+    /// The cells of this kind.
+    count: u64,
     line: u64,
     excerpt: String,
 }
@@ -134,18 +136,32 @@ pub struct Tally(Vec<Example>);
 
 impl Tally {
     pub fn add(&mut self, kind: Kind, line: u64, text: &str) {
-        if !self.has(kind) {
-            self.0.push(Example { kind, line, excerpt: excerpt(text.as_bytes()) });
+        match self.0.iter_mut().find(|example| example.kind == kind) {
+            Some(example) => example.count += 1,
+            None => self.0.push(Example { kind, count: 1, line, excerpt: excerpt(text.as_bytes()) }),
         }
     }
 
     /// Takes in the tally of later rows.
     pub fn merge(&mut self, later: Tally) {
         for example in later.0 {
-            if !self.has(example.kind) {
-                self.0.push(example);
+            match self.0.iter_mut().find(|earlier| earlier.kind == example.kind) {
+                Some(earlier) => earlier.count += example.count,
+                None => self.0.push(example),
             }
         }
+    }
+
+    /// Whether half of the cells or more are of such kinds.
+    fn mostly(&self, wanted: impl Fn(Kind) -> bool) -> bool {
+        let count = |is_wanted| -> u64 {
+            self.0
+                .iter()
+                .filter(|example| wanted(example.kind) == is_wanted)
+                .map(|example| example.count)
+                .sum()
+        };
+        count(true) >= count(false)
     }
 
     pub fn has(&self, kind: Kind) -> bool {
@@ -187,23 +203,22 @@ impl Tally {
         }
     }
 
-    /// Where ids that are text began as numbers, the cell that made them text.
+    /// Where most ids look like numbers, the cell that makes them text.
     pub fn why_text_ids(&self) -> Option<String> {
-        let place = self.0.iter().position(|example| !NUMBER_IDS.contains(&example.kind))?;
-        let other = &self.0[place];
-        (place > 0 || other.kind != Kind::Text).then(|| other.cite())
+        let other = self.0.iter().find(|example| !NUMBER_IDS.contains(&example.kind))?;
+        self.mostly(|kind| kind != Kind::Text && kind != Kind::Timestamp).then(|| other.cite())
     }
 
-    /// Where a column of text may be meant as something else, the cells that show it.
+    /// Where most cells of a column of text look like something else, those that show why it is text.
     pub fn why_text(&self) -> Option<String> {
-        let is_plain =
-            |example: &&Example| matches!(example.kind, Kind::Text | Kind::Missing | Kind::Infinite);
-        let typed = self.0.iter().find(|example| !is_plain(example))?;
-        let other = self.0.iter().find(|example| example.kind == Kind::Text);
-        Some(match other.or(self.0.iter().rfind(|example| !is_plain(example))) {
-            Some(other) if other.kind != typed.kind => format!("{} and {}", typed.cite(), other.cite()),
-            _ => typed.cite(),
-        })
+        let is_typed = |kind| !matches!(kind, Kind::Text | Kind::Missing | Kind::Infinite);
+        let usual =
+            self.0.iter().filter(|example| is_typed(example.kind)).max_by_key(|example| example.count)?;
+        let others =
+            self.0.iter().filter(|example| example.kind != usual.kind && example.kind != Kind::Missing);
+        let odd = others.min_by_key(|example| (example.kind != Kind::Text, example.count));
+        let cells = odd.map_or_else(|| usual.cite(), |odd| format!("{} but {}", usual.cite(), odd.cite()));
+        self.mostly(|kind| kind != Kind::Text).then_some(cells)
     }
 
     /// The first cell that is a word for a missing value.

@@ -86,6 +86,11 @@ pub fn is_list(text: &[u8]) -> bool {
     numbers >= if has_brackets { 1 } else { 2 } && items.all(is_numeric)
 }
 
+/// The dimension that the first row's list gives a file. If the list is bad, reading that row says why.
+pub fn list_dimension(list: &[u8]) -> usize {
+    push_list(list, &mut Vec::new()).unwrap_or(1).clamp(1, annfile::MAX_DIM)
+}
+
 /// Appends the values of a list, and returns their count.
 pub fn push_list(list: &[u8], values: &mut Vec<f32>) -> Result<usize> {
     let (mut rest, has_brackets) = items(list);

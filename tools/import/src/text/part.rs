@@ -8,8 +8,9 @@ use anyhow::{Result, anyhow, ensure};
 use super::blocks::{Block, Blocks};
 use super::kinds::{Kind, Tally};
 
-/// Bounds the memory that blocks in flight take.
+/// These bound the memory that blocks in flight take.
 const MOST_BLOCKS_AT_ONCE: usize = 16;
+const MOST_BYTES_AT_ONCE: usize = 16 << 20;
 /// Stands in place of a slot after the last cell of a row.
 const END_OF_ROW: u32 = u32::MAX;
 
@@ -129,10 +130,15 @@ impl<P: Parser> Parsed<P> {
     fn parse_more(&mut self) {
         let (blocks, parser) = (&mut self.blocks, &self.parser);
         let mut results: [Option<(Part, Result<()>)>; MOST_BLOCKS_AT_ONCE] = Default::default();
-        let at_once = rayon::current_num_threads() * 4;
+        let (at_once, mut bytes) = (rayon::current_num_threads() * 4, 0);
         rayon::in_place_scope(|scope| {
             for result in results.iter_mut().take(at_once) {
-                match blocks.next(&|text| parser.cut(text)) {
+                if bytes > MOST_BYTES_AT_ONCE {
+                    break;
+                }
+                let block = blocks.next(&|text| parser.cut(text));
+                bytes += block.iter().flatten().map(|block| block.text.len()).sum::<usize>();
+                match block {
                     Ok(Some(block)) => scope.spawn(move |_| {
                         let mut part = Part::default();
                         let outcome = parser.parse(&block, &mut part);

@@ -114,8 +114,5 @@ pub fn pick(candidates: &[Candidate], looks: &[Looks], options: &Options) -> Res
             column.shape = Shape::Numbers;
         }
     }
-    match pick_columns(&with_lists, options) {
-        Err(_) if plain.is_err() && options.vector_column.is_some() => plain,
-        picks => picks,
-    }
+    pick_columns(&with_lists, options)
 }

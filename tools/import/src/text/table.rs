@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use annfile::{FieldType, MAX_FIELDS};
 use anyhow::{Result, ensure};
 
+use super::blocks::Block;
 use super::kinds::{DecimalMark, Kind, Tally};
 use super::part::{EmptyRows, Part};
 use super::replay::{Replay, Slot};
@@ -33,6 +34,14 @@ pub fn check_field_count(count: usize) -> Result<()> {
          or keep an object whole with --type NAME=text"
     );
     Ok(())
+}
+
+/// The reader of a file whose sample has no rows. It may be one of many, and does not know its dimension.
+pub fn without_rows(sample: &Block, options: &Options) -> Result<Box<dyn Reader>> {
+    ensure!(sample.is_last, "its first lines are all empty");
+    let found = Found { expected_rows: Some(0), ..Found::default() };
+    Ok(Table { found, names: Vec::new(), has_ids: false, mark: DecimalMark::Point }
+        .stream(std::iter::empty(), options))
 }
 
 impl Table {

@@ -34,7 +34,12 @@ pub fn value(text: &str, field_type: FieldType, mark: DecimalMark) -> Result<Val
 }
 
 fn float(text: &str, mark: DecimalMark) -> Result<Option<f64>> {
-    if let Ok(float) = fast_float2::parse(text) {
+    if let Ok(float) = fast_float2::parse::<f64, _>(text) {
+        let is_exact = text.parse().ok().is_none_or(|integer: i128| float as i128 == integer);
+        ensure!(
+            is_exact,
+            "the integer {text} has more digits than a float holds; --type can make the column text"
+        );
         return Ok(Some(float));
     }
     ensure!(

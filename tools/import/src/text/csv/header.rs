@@ -1,6 +1,6 @@
 //! Telling the title, the header and the first row apart.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 
 use super::records::Record;
 use crate::options::same_name;
@@ -28,8 +28,8 @@ struct Sample<'a> {
 }
 
 impl<'a> Top<'a> {
+    /// `records` are the first that are not empty, and at least one.
     pub fn find(records: &'a [Record], options: &Options) -> Result<Self> {
-        ensure!(!records.is_empty(), "it has no rows");
         let sample = Sample::new(records, options);
         let most = records.len().min(MOST_TITLE_ROWS + 1) - 1;
         let titles = (0..most).take_while(|&row| sample.may_be_title(row)).count();
@@ -50,11 +50,6 @@ impl<'a> Top<'a> {
             );
         }
         let first_row = first + usize::from(has_header);
-        ensure!(
-            first_row < records.len() || !sample.has_vectors,
-            "it has no rows below line {}",
-            records[first].line
-        );
         Ok(Top { titles: &records[..first], header: has_header.then(|| &records[first]), first_row })
     }
 

@@ -11,16 +11,16 @@ use super::blocks::{Block, Blocks, cut_lines};
 use super::kinds::{DecimalMark, Kind};
 use super::part::{Dimension, Parsed, Parser, Part};
 use super::shapes::SAMPLE_ROWS;
-use super::table::{Table, slot_columns};
+use super::table::{Table, slot_columns, without_rows};
 use super::{excerpt, in_cell, numbers, utf8};
 use crate::wording::counted;
-use crate::{Options, Reader, Source, VectorColumns};
+use crate::{Options, Purpose, Reader, Source, VectorColumns};
 use columns::Columns;
 use header::Top;
 use records::{Record, Records, cut_records};
 
 /// Enough for a few lines of title, the header and some rows, even where each is longer than a block.
-const LEAST_SAMPLE_LINES: usize = 12;
+const LEAST_SAMPLE_LINES: u64 = 12;
 
 pub fn open(source: Source, usual_separator: u8, options: &Options) -> Result<Box<dyn Reader>> {
     let mut blocks = Blocks::new(source);
@@ -33,8 +33,14 @@ pub fn open(source: Source, usual_separator: u8, options: &Options) -> Result<Bo
     let sample = blocks.sample(LEAST_SAMPLE_LINES, &|text| cut_records(text, separator))?;
     let (records, outcome) = Records::new(&sample, separator).first_filled(SAMPLE_ROWS);
     outcome?;
+    if records.is_empty() {
+        return without_rows(&sample, options);
+    }
     let top = Top::find(&records, options)?;
     let rows = &records[top.first_row..];
+    if rows.is_empty() && !matches!(options.purpose, Purpose::Fields | Purpose::Ids) {
+        return without_rows(&sample, options);
+    }
     let columns = Columns::choose(&top, rows, options)?;
     blocks.skip(top.header.map_or_else(|| rows[0].offset, |header| header.end));
 
@@ -60,10 +66,7 @@ impl Csv {
         let mut mark = if separator == b';' { DecimalMark::Either } else { DecimalMark::Point };
         let values = match &columns.picks.vector {
             VectorColumns::None => 0,
-            // Parsing the row again reports what is wrong with it.
-            &VectorColumns::List(column) => {
-                numbers::push_list(rows[0].cell(column), &mut Vec::new()).unwrap_or(1)
-            }
+            &VectorColumns::List(column) => numbers::list_dimension(rows[0].cell(column)),
             VectorColumns::Spread(places) => {
                 let cells = rows.iter().flat_map(|row| places.iter().map(|&column| row.cell(column)));
                 let shows_comma = |cell: &[u8]| match str::from_utf8(cell).ok().and_then(Kind::of_number) {
@@ -78,10 +81,7 @@ impl Csv {
             }
         };
         let first_line = top.header.or(rows.first()).map_or(1, |record| record.line);
-        let dim = Dimension {
-            values: values.clamp(values.min(1), annfile::MAX_DIM),
-            line: rows.first().map_or(0, |row| row.line),
-        };
+        let dim = Dimension { values, line: rows.first().map_or(0, |row| row.line) };
         Csv { separator, columns, dim, mark, first_line, has_header: top.header.is_some() }
     }
 

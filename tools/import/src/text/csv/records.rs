@@ -9,10 +9,7 @@ use anyhow::{Result, bail, ensure};
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
 use memchr::{memchr, memchr_iter, memchr2};
 
-use crate::text::blocks::{Block, count_lines, cut_lines, line_end_length};
-
-/// The most cells in a record: more than the largest vector and all fields need.
-pub const MAX_CELLS: usize = 1 << 17;
+use crate::text::blocks::{Block, MAX_CELLS, count_lines, cut_lines, line_end_length};
 
 #[derive(Clone, Default)]
 pub struct Record {
@@ -94,6 +91,9 @@ impl<'a> Records<'a> {
                 break;
             }
             self.at += 1;
+        }
+        if self.separator == b' ' {
+            record.cells.truncate(record.extent().max(1));
         }
         self.at += line_end_length(self.text, self.at);
         record.end = self.at;

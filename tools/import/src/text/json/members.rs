@@ -6,12 +6,13 @@ use std::fmt;
 use annfile::{FieldType, MAX_NAME_BYTES};
 use anyhow::{Result, anyhow, ensure};
 use serde::Deserialize;
-use serde::de::{Deserializer, MapAccess, Visitor};
+use serde::de::{Deserializer, Error, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::scan::without_python_constants;
 use crate::Options;
 use crate::options::same_name;
+use crate::text::blocks::MAX_CELLS;
 use crate::text::kinds::{Kind, is_timestamp};
 use crate::text::shapes::Look;
 use crate::text::{excerpt, numbers};
@@ -41,6 +42,9 @@ impl<'de> Visitor<'de> for Pairs {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
         let mut pairs = Vec::new();
         while let Some((Key(name), value)) = map.next_entry::<Key, &RawValue>()? {
+            if pairs.len() == MAX_CELLS {
+                return Err(A::Error::custom(format!("an object has more than {MAX_CELLS} members")));
+            }
             pairs.push((name, value.get()));
         }
         Ok(pairs)
@@ -99,6 +103,7 @@ fn push_members<'a>(
             "line {line}: the name {} is longer than {MAX_NAME_BYTES} bytes",
             excerpt(name.as_bytes())
         );
+        ensure!(members.len() < MAX_CELLS, "line {line}: the record has more than {MAX_CELLS} members");
         let member = Member { name, within_fields: object.within_fields, json };
         if !json.starts_with('{') || member.name.is_empty() {
             members.push(member);

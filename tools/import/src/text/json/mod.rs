@@ -1,30 +1,30 @@
 //! JSON Lines, and one JSON array of records. A record is an object, or a bare list of numbers.
 
 mod members;
+mod records;
 mod scan;
 
 use std::collections::HashMap;
 
-use annfile::{MAX_DIM, MAX_FIELDS};
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
-use super::blocks::{Block, Blocks, count_lines};
-use super::kinds::Kind;
+use super::blocks::{Block, Blocks};
+
 use super::part::{Dimension, Parsed, Parser, Part};
 use super::shapes::{self, Looks, SAMPLE_ROWS};
-use super::table::{Table, check_field_count, slot_columns};
-use super::{excerpt, in_cell, numbers};
+use super::table::{Table, check_field_count, slot_columns, without_rows};
+use super::{in_cell, numbers};
 use crate::options::same_name;
 use crate::wording::quoted;
 use crate::{Candidate, Options, Picks, Purpose, Reader, Source, VectorColumns};
-use members::{Member, members, syntax_error};
-use scan::{End, MAX_DEPTH};
+use members::{Member, members};
+use records::{Records, array_opening};
 
 pub fn open(source: Source, options: &Options) -> Result<Box<dyn Reader>> {
     let mut blocks = Blocks::new(source);
-    let opening = array_opening(&blocks.sample(1, &<[u8]>::len)?.text);
+    let opening = array_opening(&blocks.sample(0, &<[u8]>::len)?.text);
     blocks.skip(opening.unwrap_or(0));
-    let sample = blocks.sample(1, &scan::cut_records)?;
+    let sample = blocks.sample(0, &scan::cut_records)?;
     let mut records = Records::new(&sample, opening.is_some());
     let mut rows = Vec::new();
     while rows.len() < SAMPLE_ROWS
@@ -32,18 +32,15 @@ pub fn open(source: Source, options: &Options) -> Result<Box<dyn Reader>> {
     {
         rows.push((members(record, line, options)?, line));
     }
-    let (first_row, line) = rows.first().context("it has no rows")?;
+    let Some((first_row, line)) = rows.first() else { return without_rows(&sample, options) };
     let (candidates, looks) = candidates(rows.iter().flat_map(|(members, _)| members));
     let picks = shapes::pick(&candidates, &looks, options)?;
     let values = match &picks.vector {
         VectorColumns::None => 0,
         VectorColumns::Spread(columns) => columns.len(),
         &VectorColumns::List(column) => {
-            // Parsing the row again reports what is wrong with it.
             let list = first_row.iter().find(|member| key(member) == candidate_key(&candidates[column]));
-            let count =
-                list.and_then(|list| numbers::push_list(list.text().ok()?.as_bytes(), &mut Vec::new()).ok());
-            count.unwrap_or(1).clamp(1, MAX_DIM)
+            numbers::list_dimension(list.and_then(|list| list.text().ok()).unwrap_or_default().as_bytes())
         }
     };
     let table = Table::new(&candidates, &picks, values);
@@ -55,13 +52,6 @@ pub fn open(source: Source, options: &Options) -> Result<Box<dyn Reader>> {
     } else {
         table.spool(parts, options)
     }
-}
-
-/// The bytes up to the bracket that opens an array of records, unless the text begins with a record.
-fn array_opening(text: &[u8]) -> Option<usize> {
-    let inside = text.trim_ascii_start().strip_prefix(b"[")?;
-    matches!(inside.trim_ascii_start().first(), None | Some(b'[' | b'{' | b']'))
-        .then_some(text.len() - inside.len())
 }
 
 /// What tells columns apart.
@@ -90,72 +80,6 @@ fn candidates<'a>(members: impl Iterator<Item = &'a Member<'a>>) -> (Vec<Candida
         ..Candidate::new(&*first.name, looks.shape())
     };
     (firsts.iter().zip(&looks).map(candidate).collect(), looks)
-}
-
-/// The records of a block, each with its line.
-struct Records<'a> {
-    rest: &'a [u8],
-    line: u64,
-    /// Whether this block must close an array.
-    closes_array: bool,
-}
-
-impl<'a> Records<'a> {
-    fn new(block: &'a Block, is_array: bool) -> Self {
-        Records { rest: &block.text, line: block.first_line, closes_array: is_array && block.is_last }
-    }
-
-    fn take(&mut self, length: usize) -> &'a [u8] {
-        let taken;
-        (taken, self.rest) = self.rest.split_at(length);
-        self.line += count_lines(taken);
-        taken
-    }
-
-    fn next(&mut self) -> Result<Option<(&'a str, u64)>> {
-        self.take(scan::gap(self.rest));
-        let line = self.line;
-        let length = match self.rest {
-            [] if self.closes_array => bail!("line {line}: it is cropped: its array is never closed"),
-            [] => return Ok(None),
-            [b']', rest @ ..] if self.closes_array && rest.trim_ascii().is_empty() => return Ok(None),
-            [b']', ..] => bail!("line {line}: this bracket closes no array that holds the whole file"),
-            [b'[' | b'{', ..] => match scan::record_end(self.rest) {
-                End::At(length) => length,
-                End::Missing => return Err(self.unfinished()),
-                End::TooDeep => {
-                    bail!(
-                        "line {line}: lists and objects are nested more than {MAX_DEPTH} deep, or are left open"
-                    )
-                }
-            },
-            rest => {
-                let text = rest.split(|&byte| byte == b'\n' || byte == b'\r').next().unwrap_or(rest);
-                bail!("line {line}: {} is no JSON object or list", excerpt(text))
-            }
-        };
-        let record = self.take(length);
-        let text = str::from_utf8(record).map_err(|error| {
-            let (good, bad) = record.split_at(error.valid_up_to());
-            anyhow!(
-                "line {}: {} is not UTF-8; save the file as UTF-8",
-                line + count_lines(good),
-                excerpt(bad)
-            )
-        })?;
-        Ok(Some((text, line)))
-    }
-
-    fn unfinished(&self) -> anyhow::Error {
-        let text = String::from_utf8_lossy(self.rest);
-        match serde_json::from_str::<serde::de::IgnoredAny>(&text) {
-            Err(error) if !error.is_eof() && error.line() == 1 => syntax_error(&error, &text, self.line),
-            _ => anyhow!(
-                "line {}: the record is cropped, or a quote or a bracket in it is left open",
-                self.line
-            ),
-        }
-    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -236,7 +160,7 @@ impl Json {
         let other_key = (!key.0, key.1);
         match self.roles.get(&other_key) {
             Some(&Role::Slot(slot)) if slot > 0 || self.id_name.is_none() => return Ok(Role::Slot(slot)),
-            _ => check_field_count(part.late_names.len().min(MAX_FIELDS + 1))?,
+            _ => check_field_count(part.late_names.len())?,
         }
         Ok(Role::Slot(*scratch.late_slots.entry(other_key.1).or_insert_with(|| {
             part.late_names.push(member.name.to_string());
@@ -268,9 +192,7 @@ impl Json {
                     ensure!(kind.is_some() && !text.is_empty(), "the id is missing");
                     ensure!(!member.json.starts_with(['[', '{']), "an id is a number or a string");
                 }
-                // A string is a text id, whatever it looks like.
-                let is_id = place == 0 && self.id_name.is_some() && kind == Some(Kind::Timestamp);
-                if let Some(kind) = if is_id { Some(Kind::Text) } else { kind } {
+                if let Some(kind) = kind {
                     part.push_cell(place, &text, kind, line);
                 }
             }
@@ -292,12 +214,12 @@ impl Parser for Json {
             for member in members(record, line, &self.options)? {
                 self.read_member(&member, line, part, &mut scratch).map_err(in_cell(line, &member.name))?;
             }
-            let needed = self
+            let mut needed = self
                 .vector_names
                 .iter()
                 .zip(&scratch.vector_rows)
                 .chain(self.id_name.iter().zip(&scratch.slot_rows));
-            if let Some((name, _)) = needed.into_iter().find(|&(_, &last_row)| last_row != part.rows + 1) {
+            if let Some((name, _)) = needed.find(|&(_, &last_row)| last_row != part.rows + 1) {
                 bail!("line {line}: the record has no {}", quoted(name));
             }
             part.push_vector(&scratch.values);
