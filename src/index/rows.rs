@@ -2,7 +2,7 @@
 
 use super::{Index, Member, Snapshot};
 use crate::error::{Error, Result};
-use crate::fields::Fields;
+use crate::fields::{Field, Fields};
 use crate::id::{AsId, Id, IdRef};
 use crate::segment::Hit;
 use crate::storage::Part;
@@ -33,6 +33,13 @@ impl Index {
     /// Whether a row has `id`.
     pub fn contains(&self, id: impl AsId) -> Result<bool> {
         Ok(self.0.find(id.as_id())?.is_some())
+    }
+
+    /// Whether `field` has a value in any row, which settles its type. Deleted rows count until they are
+    /// merged away.
+    pub fn has_values(&self, field: &Field) -> Result<bool> {
+        let mut columns = self.0.members.iter().map(|member| member.segment.column(field));
+        Ok(columns.find_map(Result::transpose).transpose()?.is_some())
     }
 
     /// The fields of a row that a search has found. That needs no lookup, if this commit was searched.

@@ -28,12 +28,15 @@ pub struct Target {
     pub dim: usize,
     /// None before its first row.
     pub id_kind: Option<IdKind>,
+    /// Those whose type is settled.
     pub fields: Vec<Field>,
 }
 
 impl Target {
     pub fn of(index: &Index) -> Target {
-        Target { dim: index.dim(), id_kind: index.id_kind(), fields: index.fields().to_vec() }
+        // Damage is reported when the rows are added.
+        let fields = index.fields().iter().filter(|field| index.has_values(field).unwrap_or(true));
+        Target { dim: index.dim(), id_kind: index.id_kind(), fields: fields.cloned().collect() }
     }
 }
 
