@@ -41,8 +41,15 @@ impl Feed {
         let is_free = !matches!(inputs.current.format, Some(Format::Csv | Format::Tsv));
         let open = |path: Option<&Path>, purpose, base: &Options| {
             let (header, delimiter) = if is_free { (base.header, base.delimiter) } else { (None, None) };
-            let options =
-                Options { purpose, format: None, vector_column: None, header, delimiter, ..base.clone() };
+            let options = Options {
+                purpose,
+                format: None,
+                vector_column: None,
+                header,
+                delimiter,
+                companion_rows: inputs.expected_rows,
+                ..base.clone()
+            };
             path.map(|path| Input::open(path, &options)).transpose()
         };
         let feed = Feed {
