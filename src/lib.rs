@@ -67,8 +67,9 @@ pub use filter::{FieldName, Filter, MAX_FILTER_BYTES, MAX_FILTER_DEPTH, field};
 pub use half::{bf16, f16};
 pub use id::{AsId, Id, IdKind, IdRef, MAX_ID_BYTES};
 pub use index::{
-    Answers, Build, Builder, Committed, FsckReport, Index, IndexInfo, Info, Problem, Restriction, Row,
-    Salvaged, Search, SectionInfo, SegmentInfo, Selection, Transaction, Tuned, Writer, fsck,
+    Answers, Build, Builder, Committed, FsckReport, IdSet, Index, IndexInfo, Info, LostField, Problem,
+    Restriction, Row, Salvaged, Search, SectionInfo, SegmentInfo, Selection, Transaction, Tuned, Writer,
+    fsck,
 };
 pub use job::Progress;
 pub use kernels::{kernel_level, kernel_levels};

@@ -27,6 +27,24 @@ impl<'a> Calibration<'a> {
     pub fn curves(self) -> impl Iterator<Item = &'a [CalibrationPoint]> {
         self.0.chunk_by(|a, b| a.k == b.k)
     }
+
+    /// The offset of the first point that no writer may have written, and what is wrong with it.
+    pub fn fault(self) -> Option<(usize, &'static str)> {
+        self.0.iter().enumerate().find_map(|(place, point)| {
+            let problem = match place.checked_sub(1).map(|before| self.0[before]) {
+                _ if !(0.0..=1.0).contains(&point.recall) => "a recall is not between 0 and 1",
+                _ if point.effort == 0 => "an effort is 0",
+                Some(before) if (before.k, before.effort) >= (point.k, point.effort) => {
+                    "the points are out of order"
+                }
+                Some(before) if before.k == point.k && before.recall > point.recall => {
+                    "the recall falls along a curve"
+                }
+                _ => return None,
+            };
+            Some((place * size_of_val(point), problem))
+        })
+    }
 }
 
 const MAX_TUNING_POINTS: usize = 1024;
@@ -51,6 +69,11 @@ impl Tuning {
         (size_of_val(&points[..]) == bytes.len()).then(|| points.as_mut_bytes().copy_from_slice(bytes))?;
         let (by_queries, by_rows) = points.split_at_checked(count as usize)?;
         Tuning { by_queries: by_queries.to_vec(), by_rows: by_rows.to_vec() }.within_limit()
+    }
+
+    /// What is wrong with either calibration.
+    pub fn fault(&self) -> Option<&'static str> {
+        [&self.by_queries, &self.by_rows].into_iter().find_map(|points| Some(Calibration(points).fault()?.1))
     }
 
     /// None if a manifest cannot hold so many points.

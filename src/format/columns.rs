@@ -87,6 +87,18 @@ pub(crate) struct ColumnLayout {
     pub keys: Range<usize>,
 }
 
+impl ColumnLayout {
+    pub fn arrays(&self) -> [&Range<usize>; 6] {
+        [&self.row_starts, &self.numbers, &self.posting_starts, &self.postings, &self.key_ends, &self.keys]
+    }
+
+    /// Whether a field of this type may have the column. One that became floats keeps its columns of integers.
+    pub fn serves(&self, field_type: FieldType) -> bool {
+        let own = self.field.field_type;
+        own == field_type || (own, field_type) == (FieldType::Integer, FieldType::Float)
+    }
+}
+
 /// The start of the section, which tells where all else lies.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Directory {

@@ -19,7 +19,6 @@ const OUTLINE_MAGIC: [u8; 8] = *b"ANNOUTLN";
 /// The sections that hold rows, in their order. A segment may lack the fields and the id text.
 const ROW_KINDS: [SectionKind; 5] =
     [SectionKind::Vectors, SectionKind::Fields, SectionKind::Ids, SectionKind::IdText, SectionKind::IdOrder];
-const LEAST_OUTLINE_BYTES: usize = encoded_bytes(3);
 /// A reader that does not know a section with this flag must refuse the file.
 const REQUIRED: u16 = 1;
 
@@ -176,7 +175,8 @@ impl Descriptor {
             return Err(damaged("it does not match the manifest"));
         }
         let mut sections: Vec<Section> = Vec::with_capacity(SectionKind::ALL.len());
-        let mut free_from = body.start + LEAST_OUTLINE_BYTES;
+        let outlined = entries.iter().filter_map(Entry::known_kind).filter(|kind| ROW_KINDS.contains(kind));
+        let mut free_from = body.start + encoded_bytes(outlined.count());
         for entry in entries {
             let Some(kind) = entry.known_kind() else {
                 if entry.flags.get() & REQUIRED == 0 {

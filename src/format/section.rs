@@ -177,17 +177,24 @@ pub(crate) struct Verifier {
     checksums_start: usize,
     /// One bit per block. Made on first use, so that opening costs the same at any size.
     verified: OnceLock<Box<[AtomicU64]>>,
+    /// The same for damaged blocks, which would else be checksummed again for each row that needs them.
+    failed: OnceLock<Box<[AtomicU64]>>,
 }
 
 impl Verifier {
     pub fn new(section: Section) -> Verifier {
-        Verifier { checksums_start: section.checksums().start, section, verified: OnceLock::new() }
+        let (verified, failed) = Default::default();
+        Verifier { checksums_start: section.checksums().start, section, verified, failed }
     }
 
     #[inline]
     fn verified(&self) -> &[AtomicU64] {
-        let allocate = || <[AtomicU64]>::new_box_zeroed_with_elems(self.section.blocks().div_ceil(64));
-        self.verified.get_or_init(|| allocate().expect("memory for one bit per block"))
+        self.verified.get_or_init(|| self.no_blocks())
+    }
+
+    fn no_blocks(&self) -> Box<[AtomicU64]> {
+        FromZeros::new_box_zeroed_with_elems(self.section.blocks().div_ceil(64))
+            .expect("memory for one bit per block")
     }
 
     /// Where in the file the checksum of `block` lies.
@@ -207,14 +214,20 @@ impl Verifier {
     }
 
     fn verify_new_block(&self, file: &[u8], block: usize) -> Result<()> {
-        let mut hasher = self.section.hasher(block);
-        hasher.update(&file[self.section.block_range(block)]);
-        if hasher.finalize().to_le_bytes() != file[self.checksum_offset(block)..][..4] {
+        let is_intact = || {
+            let mut hasher = self.section.hasher(block);
+            hasher.update(&file[self.section.block_range(block)]);
+            hasher.finalize().to_le_bytes() == file[self.checksum_offset(block)..][..4]
+        };
+        let bit = 1 << (block % 64);
+        if self.failed.get().is_some_and(|failed| failed[block / 64].load(Relaxed) & bit != 0) || !is_intact()
+        {
+            self.failed.get_or_init(|| self.no_blocks())[block / 64].fetch_or(bit, Relaxed);
             return Err(self.section.damaged(block * self.section.block_bytes, "wrong checksum"));
         }
         // A bit lost in a race only costs a second check, which is cheaper than a locked update.
         let word = &self.verified()[block / 64];
-        word.store(word.load(Relaxed) | 1 << (block % 64), Relaxed);
+        word.store(word.load(Relaxed) | bit, Relaxed);
         Ok(())
     }
 
@@ -240,5 +253,25 @@ impl Verifier {
     pub fn entry<T: FromBytes>(&self, file: &[u8], index: usize) -> Result<T> {
         let bytes = self.read(file, index * size_of::<T>()..(index + 1) * size_of::<T>())?;
         Ok(T::read_from_bytes(bytes).expect("the bytes of one entry"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use zerocopy::IntoBytes;
+
+    #[test]
+    fn a_damaged_block_is_checksummed_only_once() {
+        let (section, array) = (Section::placed(SectionKind::Fields, 0, 8192, 1, 7), [1; 8192]);
+        let mut checksummer = Checksummer::new(section.clone());
+        checksummer.update(&array);
+        let sound = [&array, checksummer.finish().1.as_bytes()].concat();
+        let mut damaged = sound.clone();
+        damaged[5000] = 0;
+        let verifier = Verifier::new(section);
+        assert!(verifier.verify_block(&damaged, 1).is_err());
+        assert!(verifier.verify_block(&sound, 1).is_err(), "the block was read again");
+        assert!(verifier.verify_block(&damaged, 0).is_ok());
     }
 }

@@ -28,7 +28,7 @@ pub use builder::Builder;
 pub use fsck::{FsckReport, Problem, fsck};
 pub use info::{IndexInfo, Info, SectionInfo, SegmentInfo};
 pub use rows::Row;
-pub use salvage::Salvaged;
+pub use salvage::{IdSet, LostField, Salvaged};
 pub use search::{Answers, Search};
 pub use selection::{Restriction, Selection};
 pub use snapshot::Index;

@@ -48,8 +48,7 @@ impl Columns {
         let Some(layout) = places.get(&field.folded_name).map(|&place| &directory.columns[place]) else {
             return Ok(None);
         };
-        let types = (layout.field.field_type, field.field_type);
-        if types.0 != types.1 && types != (FieldType::Integer, FieldType::Float) {
+        if !layout.serves(field.field_type) {
             return Err(self.stored.section.damaged(0, "a column has another type than its field"));
         }
         Ok(Some(StoredColumn { layout, stored: &self.stored, map, rows }))

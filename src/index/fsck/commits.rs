@@ -4,7 +4,8 @@ use super::blocks::NO_RULE;
 use super::report::{Checker, Scope};
 use super::{Find, Front, SLOT_NAMES, Trail};
 use crate::error::Result;
-use crate::format::{Commit, Manifest, PREAMBLE_BYTES, SLOT_OFFSETS, Section, SegmentEntry};
+use crate::fields::Field;
+use crate::format::{Commit, Manifest, PREAMBLE_BYTES, SLOT_OFFSETS, Schema, Section, SegmentEntry, Tuning};
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -86,6 +87,10 @@ impl Checker<'_> {
         }
         self.report.rows = Some(manifest.segments.iter().map(|entry| entry.live_rows() as u64).sum());
         self.count("manifest", manifest.bytes());
+        if let Some(problem) = manifest.tuning.as_ref().and_then(Tuning::fault) {
+            self.problem("manifest", offset, format_args!("in its tuning, {problem}"));
+        }
+        let fields = manifest.fields.iter().map(|field| (&field.folded_name[..], field.field_type)).collect();
         let mut lookups = Vec::new();
         for entry in &manifest.segments {
             if Some(*entry.ids.end()) > manifest.highest_id {
@@ -94,11 +99,11 @@ impl Checker<'_> {
             if manifest.sequence == 1 && entry.deletes.rows > 0 {
                 self.problem("manifest", offset, "commit 1 has deleted rows");
             }
-            let lookup = self.check_segment(entry, &manifest.schema, true)?;
+            let lookup = self.check_segment(entry, &manifest.schema, Some(&fields))?;
             let are_deletes_sound = self.check_deletes(entry, offset);
             lookups.extend(lookup.filter(|_| are_deletes_sound));
         }
-        self.check_ids_are_unique(lookups)?;
+        self.check_ids_are_unique(manifest.schema.ids, lookups);
         Ok(Some(pieces.into_iter().map(|piece| (piece.extent().start, piece)).collect()))
     }
 
@@ -138,7 +143,7 @@ impl Checker<'_> {
                     next = Some(manifest);
                 }
                 Find::Segment(entry, schema) if !meet(unmet, Piece::Segment(&entry)) => {
-                    self.check_segment(&entry, &schema, false)?;
+                    self.check_segment(&entry, &schema, None)?;
                 }
                 Find::Segment(..) | Find::Embedded(_) => {}
             }
@@ -159,12 +164,16 @@ impl Checker<'_> {
     }
 
     fn check_succession(&mut self, manifest: &Manifest, end: usize, next: &Manifest) {
+        let ids = manifest.schema.ids.or(next.schema.ids);
+        let next_names = next.fields.iter().map(Field::name).take(manifest.fields.len());
         let problem = if manifest.sequence.checked_add(1) != Some(next.sequence) {
             "the next commit does not have the next sequence number"
-        } else if manifest.schema != next.schema {
+        } else if (Schema { ids, ..manifest.schema }) != next.schema {
             "the next commit has another schema"
         } else if manifest.highest_id > next.highest_id {
             "the next commit has a lower highest id"
+        } else if !manifest.fields.iter().map(Field::name).eq(next_names) {
+            "the next commit does not start with the same fields"
         } else {
             return;
         };
@@ -185,7 +194,7 @@ impl Checker<'_> {
             free = extent.end;
             match piece {
                 _ if meet(unmet, piece) => {}
-                Piece::Segment(entry) => _ = self.check_segment(entry, &manifest.schema, false)?,
+                Piece::Segment(entry) => _ = self.check_segment(entry, &manifest.schema, None)?,
                 Piece::Deletes(section) => _ = self.check_section(section, NO_RULE),
             }
         }

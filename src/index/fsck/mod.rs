@@ -4,7 +4,9 @@
 //! checksums and its padding, so that no byte goes unchecked.
 
 mod blocks;
+mod columns;
 mod commits;
+mod ids;
 mod report;
 mod rows;
 mod segment;

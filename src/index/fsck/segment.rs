@@ -1,20 +1,21 @@
 //! One segment: that its sections and padding make up its body, and that each section keeps its rules.
 
 use super::blocks::NO_RULE;
+use super::columns::FieldTypes;
+use super::ids::Lookup;
 use super::report::Checker;
-use super::rows::Lookup;
 use crate::error::Result;
 use crate::format::{Descriptor, Schema, Section, SectionKind, SegmentEntry};
 use crate::segment::Segment;
 
-impl Checker<'_> {
-    /// Checks checksums and padding, and `with_rules` the content too. Returns the ids, if they pass those rules.
+impl<'a> Checker<'a> {
+    /// Checks checksums and padding, and with the current `fields` the content too. Returns the ids, if they pass.
     pub fn check_segment(
         &mut self,
         entry: &SegmentEntry,
         schema: &Schema,
-        with_rules: bool,
-    ) -> Result<Option<Lookup>> {
+        fields: Option<&FieldTypes>,
+    ) -> Result<Option<Lookup<'a>>> {
         let Some(descriptor) = self.accept(Descriptor::parse(self.map, entry, schema))? else {
             self.count("unknown", entry.range.len());
             return Ok(None);
@@ -22,7 +23,7 @@ impl Checker<'_> {
         self.count("segment descriptors", entry.descriptor_bytes);
         let mut unchecked = self.check_body(entry, &descriptor);
         let mut lookup = None;
-        if with_rules
+        if let Some(fields) = fields
             && let Some(segment) = self.accept(Segment::new(self.map.clone(), descriptor, entry.range.end))?
         {
             if !schema.encodings().any(|encoding| encoding == segment.descriptor.encoding) {
@@ -33,7 +34,11 @@ impl Checker<'_> {
                 );
             }
             let mut sections = Sections(&mut unchecked);
-            lookup = self.check_rows(entry, &segment, &mut sections);
+            self.check_vectors(&segment, &sections.take(SectionKind::Vectors));
+            if let Some(section) = sections.take_if_there(SectionKind::Fields) {
+                self.check_columns(&section, segment.rows(), fields)?;
+            }
+            lookup = self.check_ids(entry, schema.ids, &mut sections);
             self.check_steering(&segment, &mut sections)?;
         }
         unchecked.iter().for_each(|section| _ = self.check_section(section, NO_RULE));

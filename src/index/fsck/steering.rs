@@ -5,7 +5,7 @@ use super::report::Checker;
 use super::segment::Sections;
 use crate::buckets::{LEVELS, MAX_LEAF_ROWS};
 use crate::error::Result;
-use crate::format::{Calibration, Model, Section, SectionKind};
+use crate::format::{Model, Section, SectionKind};
 use crate::graph::{Csr, MAX_DEGREE};
 use crate::kernels::{Line, Tail, as_values};
 use crate::segment::Segment;
@@ -24,7 +24,7 @@ impl Checker<'_> {
             && self.check_section(&section, NO_RULE)
             && let Some(Some(calibration)) = self.accept(segment.calibration())?
         {
-            self.require(&section, calibration_fault(calibration));
+            self.require(&section, calibration.fault());
         }
         Ok(())
     }
@@ -185,21 +185,4 @@ fn tree_fault(children: &[u32], rows: usize) -> Option<Fault> {
     let leaf =
         (leaves..nodes).find(|&leaf| (children[leaf + 1] - children[leaf]) as usize > MAX_LEAF_ROWS)?;
     Some((4 * leaf, "a leaf has too many rows"))
-}
-
-fn calibration_fault(calibration: Calibration) -> Option<Fault> {
-    let points: Vec<_> = calibration.curves().flatten().collect();
-    points.iter().enumerate().find_map(|(place, point)| {
-        let problem = match place.checked_sub(1).map(|before| points[before]) {
-            _ if !(0.0..=1.0).contains(&point.recall) => "a recall is not between 0 and 1",
-            Some(before) if (before.k, before.effort) >= (point.k, point.effort) => {
-                "the points are out of order"
-            }
-            Some(before) if before.k == point.k && before.recall > point.recall => {
-                "the recall falls along a curve"
-            }
-            _ => return None,
-        };
-        Some((place * size_of_val(*point), problem))
-    })
 }

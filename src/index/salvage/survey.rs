@@ -1,13 +1,15 @@
 //! Finding the newest state of a damaged file that can still be told, and every segment in it.
 
 use crate::error::{Error, Result};
+use crate::fields::Field;
 use crate::format::{
-    BLOCK_BYTES, Deletes, Descriptor, Manifest, PREAMBLE_BYTES, Preamble, Schema, SegmentEntry,
+    BLOCK_BYTES, Deletes, Descriptor, Manifest, PREAMBLE_BYTES, Preamble, Schema, SegmentEntry, Tuning,
 };
 use crate::index::fsck::{Find, Front, Trail};
 use crate::storage::Mapping;
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 /// Damaged deletes are made up for from at most so many earlier versions.
 const MOST_EARLIER_DELETES: usize = 16;
@@ -24,7 +26,11 @@ pub(super) struct Listing {
 pub(super) struct Survey {
     pub schema: Schema,
     pub highest_id: Option<u64>,
+    pub fields: Arc<[Field]>,
+    pub tuning: Option<Tuning>,
     pub metadata: Vec<u8>,
+    /// Where the manifest ends that these come from. Segments from here on are newer than it.
+    pub manifest_end: usize,
     /// By their start. They do not overlap.
     pub listings: BTreeMap<usize, Listing>,
     /// Whether no row can have been deleted or replaced after the state that was found.
@@ -56,7 +62,10 @@ impl Survey {
         let mut survey = Survey {
             schema,
             highest_id: None,
+            fields: Arc::default(),
+            tuning: None,
             metadata: Vec::new(),
+            manifest_end: PREAMBLE_BYTES,
             listings: BTreeMap::new(),
             is_latest: false,
             notes: Vec::new(),
@@ -66,22 +75,35 @@ impl Survey {
             std::iter::repeat_with(|| up_to_a_manifest(&mut trail)).take_while(|finds| !finds.is_empty());
         for find in newest.into_iter().chain(earlier.flatten()) {
             match find {
-                Find::Manifest(manifest, end) if manifest.schema.clash_with(&schema).is_none() => {
-                    manifest.segments.into_iter().for_each(|entry| survey.list(entry, last.is_none()));
+                Find::Manifest(mut manifest, end) if survey.admit(&manifest.schema) => {
+                    manifest.segments.drain(..).for_each(|entry| survey.list(entry, last.is_none()));
                     if last.is_none() {
-                        (survey.schema, survey.highest_id, survey.metadata) =
-                            (manifest.schema, manifest.highest_id, manifest.metadata);
-                        last = Some((manifest.sequence, end));
+                        last = Some(manifest.sequence);
+                        survey.adopt(manifest, end);
                     }
                 }
-                Find::Segment(entry, own) if own.clash_with(&schema).is_none() => {
-                    survey.list(entry, last.is_none())
-                }
+                Find::Segment(entry, own) if survey.admit(&own) => survey.list(entry, last.is_none()),
                 _ => {}
             }
         }
         survey.judge(front, map, last);
         Ok(survey)
+    }
+
+    /// Whether rows of `schema` belong to this file. A manifest from before the first row leaves the kind of ids open.
+    fn admit(&mut self, schema: &Schema) -> bool {
+        let agrees = schema.clash_with(&self.schema).is_none();
+        self.schema.ids = self.schema.ids.or(schema.ids.filter(|_| agrees));
+        agrees
+    }
+
+    fn adopt(&mut self, manifest: Manifest, end: usize) {
+        self.schema = Schema { ids: self.schema.ids, ..manifest.schema };
+        (self.highest_id, self.fields, self.tuning) = (manifest.highest_id, manifest.fields, manifest.tuning);
+        (self.metadata, self.manifest_end) = (manifest.metadata, end);
+        if self.tuning.take_if(|tuning| tuning.fault().is_some()).is_some() {
+            self.notes.push("the tuning is damaged, and was left out".into());
+        }
     }
 
     fn list(&mut self, entry: SegmentEntry, is_current: bool) {
@@ -103,9 +125,9 @@ impl Survey {
         }
     }
 
-    /// Decides how far the state can be trusted. `last` is the sequence number and end of the newest manifest found.
-    fn judge(&mut self, front: &Front, map: &Mapping, last: Option<(u64, usize)>) {
-        let (sequence, end) = last.unwrap_or((0, PREAMBLE_BYTES));
+    /// Decides how far the state can be trusted. `last` is the sequence number of the newest manifest found.
+    fn judge(&mut self, front: &Front, map: &Mapping, last: Option<u64>) {
+        let (sequence, end) = (last.unwrap_or(0), self.manifest_end);
         let tail_bytes = front.file_bytes - map.len() as u64;
         let is_cut_off = front.commit.is_some() && front.end().is_none();
         if end == map.len() && !is_cut_off {
@@ -126,11 +148,12 @@ impl Survey {
         self.is_latest = front.commit.is_some_and(|commit| commit.sequence == 1);
         self.notes.push(match last {
             Some(_) => format!(
-                "the manifests after commit {sequence} are lost, with their deletes; the metadata is that of \
-                 commit {sequence}, and higher ids may have been used"
+                "the manifests after commit {sequence} are lost, with their deletes; the metadata and any tuning are \
+                 those of commit {sequence}, and higher ids may have been used"
             ),
             None => {
-                "no manifest is left: any deletes and metadata are lost, and higher ids may have been used"
+                "no manifest is left: any deletes, metadata, tuning and fields without a value are lost, and \
+                 higher ids may have been used"
                     .into()
             }
         });

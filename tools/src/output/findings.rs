@@ -1,11 +1,10 @@
 //! What `fsck` and its salvage have found, for people or as JSON.
 
 use std::io::{self, Write};
-use std::ops::RangeInclusive;
 
-use annfile::{FsckReport, Salvaged};
+use annfile::{FsckReport, IdRef, IdSet, Salvaged};
 use anyhow::Result;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::destination::Destination;
 use super::{counted, number_table, some_of, write_json_line};
@@ -35,14 +34,39 @@ struct Share {
     bytes: u64,
 }
 
-/// Ids come in runs, each as its first and its last.
 #[derive(Serialize)]
 pub struct Losses {
     rows: u64,
-    lost_ids: Vec<[u64; 2]>,
+    lost_ids: Ids,
     lost_unnamed_rows: u64,
-    doubtful_ids: Vec<[u64; 2]>,
+    doubtful_ids: Ids,
+    lost_fields: Vec<LostField>,
     notes: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct LostField {
+    name: Option<String>,
+    ids: Ids,
+}
+
+struct Ids(IdSet);
+
+/// Numbers come in runs, each as its first and its last.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Run<'a> {
+    Numbers([Option<u64>; 2]),
+    Text(&'a str),
+}
+
+impl Serialize for Ids {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.runs().map(|run| match run.into_inner() {
+            (IdRef::Text(text), _) => Run::Text(text),
+            (first, last) => Run::Numbers([first.number(), last.number()]),
+        }))
+    }
 }
 
 impl From<FsckReport> for Findings {
@@ -64,13 +88,13 @@ impl From<FsckReport> for Findings {
 
 impl From<Salvaged> for Losses {
     fn from(salvaged: Salvaged) -> Self {
-        let runs =
-            |ids: Vec<RangeInclusive<u64>>| ids.into_iter().map(|run| run.into_inner().into()).collect();
+        let lost_field = |it: annfile::LostField| LostField { name: it.name, ids: Ids(it.ids) };
         Losses {
             rows: salvaged.index.len(),
-            lost_ids: runs(salvaged.lost_ids),
+            lost_ids: Ids(salvaged.lost_ids),
             lost_unnamed_rows: salvaged.lost_unnamed_rows,
-            doubtful_ids: runs(salvaged.doubtful_ids),
+            doubtful_ids: Ids(salvaged.doubtful_ids),
+            lost_fields: salvaged.lost_fields.into_iter().map(lost_field).collect(),
             notes: salvaged.notes,
         }
     }
@@ -125,18 +149,21 @@ impl Losses {
             writeln!(out, "lost: {} whose ids cannot be read", counted(self.lost_unnamed_rows, "row"))?;
         }
         write_runs(out, "saved, but perhaps deleted or replaced before", &self.doubtful_ids)?;
+        for LostField { name, ids } in &self.lost_fields {
+            let what = name.as_ref().map_or("their fields".to_owned(), |name| format!("the field {name:?}"));
+            write_runs(out, &format!("saved without {what}"), ids)?;
+        }
         self.notes.iter().try_for_each(|note| writeln!(out, "note: {note}"))
     }
 }
 
-fn write_runs(out: &mut Destination, fate: &str, runs: &[[u64; 2]]) -> io::Result<()> {
-    let rows =
-        runs.iter().fold(0, |rows: u64, [first, last]| rows.saturating_add(last - first).saturating_add(1));
-    let names = runs
-        .iter()
-        .map(|[first, last]| if first == last { first.to_string() } else { format!("{first} to {last}") });
-    match rows {
+fn write_runs(out: &mut Destination, fate: &str, Ids(ids): &Ids) -> io::Result<()> {
+    let names = ids.runs().map(|run| match run.into_inner() {
+        (first, last) if first == last => format!("{first:#}"),
+        (first, last) => format!("{first} to {last}"),
+    });
+    match ids.len() {
         0 => Ok(()),
-        _ => writeln!(out, "{fate}: {} ({})", counted(rows, "id"), some_of(names)),
+        rows => writeln!(out, "{fate}: {} ({})", counted(rows, "id"), some_of(names)),
     }
 }
