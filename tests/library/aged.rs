@@ -101,27 +101,27 @@ impl Aged {
     pub fn layout(&self) -> Layout {
         Layout::read(&self.bytes, SLOTS[0]).unwrap()
     }
+}
 
-    /// Calls `check` with each offset, and the path of a copy in which only that byte is changed.
-    pub fn flip_each(
-        &self,
-        offsets: impl Iterator<Item = usize>,
-        random: &mut Random,
-        check: impl Fn(usize, &Path),
-    ) {
-        let copy = Folder::new();
-        overwrite(&copy.file(), &self.bytes);
-        let mut file = std::fs::File::options().write(true).open(copy.file()).unwrap();
-        let mut put = |offset, byte| {
-            file.seek(SeekFrom::Start(offset as u64)).and_then(|_| file.write_all(&[byte])).unwrap()
-        };
-        for offset in offsets {
-            let flip = 1 + random.below(255) as u8;
-            let _blame = Blame(format!("byte {offset} ^ {flip}"));
-            put(offset, self.bytes[offset] ^ flip);
-            check(offset, &copy.file());
-            put(offset, self.bytes[offset]);
-        }
+/// Calls `check` with each offset, and the path of a copy in which only that byte is changed.
+pub fn flip_each(
+    sound: &[u8],
+    offsets: impl Iterator<Item = usize>,
+    random: &mut Random,
+    check: impl Fn(usize, &Path),
+) {
+    let copy = Folder::new();
+    overwrite(&copy.file(), sound);
+    let mut file = std::fs::File::options().write(true).open(copy.file()).unwrap();
+    let mut put = |offset, byte| {
+        file.seek(SeekFrom::Start(offset as u64)).and_then(|_| file.write_all(&[byte])).unwrap()
+    };
+    for offset in offsets {
+        let flip = 1 + random.below(255) as u8;
+        let _blame = Blame(format!("byte {offset} ^ {flip}"));
+        put(offset, sound[offset] ^ flip);
+        check(offset, &copy.file());
+        put(offset, sound[offset]);
     }
 }
 

@@ -1,7 +1,7 @@
 //! A damaged file gives a typed error or true answers, and never a panic.
 //! Rule numbers are those of `format-spec/`.
 
-use crate::aged::{Aged, overwrite, rows_of};
+use crate::aged::{Aged, flip_each, overwrite, rows_of};
 use crate::case::{Case, Folder, always_indexed};
 use crate::data::{Random, Rows};
 use crate::hits::assert_well_formed;
@@ -413,7 +413,7 @@ fn a_changed_byte_among_several_commits_is_found_or_harmless() {
     let guarded: Vec<_> = guarded.chain([layout.manifest.clone()]).flatten().collect();
     let slots = SLOTS.into_iter().flat_map(|slot| slot..slot + SLOT_BYTES + 4);
     let offsets = guarded.iter().copied().chain(slots).chain((0..aged.bytes.len()).step_by(37));
-    aged.flip_each(offsets, &mut random, |offset, path| {
+    flip_each(&aged.bytes, offsets, &mut random, |offset, path| {
         let errors = errors_of_aged(&aged, path);
         assert!(errors.iter().all(|error| matches!(error.kind(), ErrorKind::Damaged | ErrorKind::Foreign)));
         assert!(!errors.is_empty() || !guarded.contains(&offset));

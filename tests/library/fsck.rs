@@ -1,6 +1,6 @@
 //! fsck passes what writers and crashes leave, and names each broken rule of `format-spec/`.
 
-use crate::aged::{Aged, overwrite};
+use crate::aged::{Aged, flip_each, overwrite};
 use crate::case::{Folder, always_indexed};
 use crate::data::Random;
 use crate::layout::{
@@ -10,7 +10,7 @@ use annfile::{Element, ErrorKind, FsckReport, Problem, Store, Thresholds, Vector
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-fn report_on(bytes: &[u8]) -> FsckReport {
+pub fn report_on(bytes: &[u8]) -> FsckReport {
     let copy = Folder::new();
     overwrite(&copy.file(), bytes);
     let report = fsck(copy.file()).unwrap();
@@ -24,7 +24,7 @@ fn bytes_for(report: &FsckReport, name: &str) -> usize {
 }
 
 #[track_caller]
-fn only_problem(bytes: &[u8], section: &str, words: &str) -> Problem {
+pub fn only_problem(bytes: &[u8], section: &str, words: &str) -> Problem {
     match &report_on(bytes).problems[..] {
         [problem] if problem.section == section && problem.problem.contains(words) => problem.clone(),
         others => panic!("expected {words:?} in the {section}, but got {others:#?}"),
@@ -32,7 +32,15 @@ fn only_problem(bytes: &[u8], section: &str, words: &str) -> Problem {
 }
 
 /// A field's offset, its width and its new value.
-type Edit = (usize, usize, usize);
+pub type Edit = (usize, usize, usize);
+
+/// A copy with these edits, and with right checksums.
+pub fn edited(sound: &[u8], edits: &[Edit]) -> Vec<u8> {
+    let mut bytes = sound.to_vec();
+    edits.iter().for_each(|&(offset, width, value)| set_number(&mut bytes, offset, width, value));
+    repair_checksums(&mut bytes);
+    bytes
+}
 
 impl Aged {
     fn first(&self, kind: usize) -> Section {
@@ -44,10 +52,7 @@ impl Aged {
     }
 
     fn edited(&self, edits: &[Edit]) -> Vec<u8> {
-        let mut bytes = self.bytes.clone();
-        edits.iter().for_each(|&(offset, width, value)| set_number(&mut bytes, offset, width, value));
-        repair_checksums(&mut bytes);
-        bytes
+        edited(&self.bytes, edits)
     }
 
     /// With all checksums right, the edits make one problem. Returns its offset.
@@ -94,7 +99,7 @@ fn every_changed_byte_is_noticed() {
     let ends = parts.iter().flat_map(|part| [part.start, part.end]);
     let near = ends.flat_map(|end| end.saturating_sub(10)..aged.bytes.len().min(end + 32));
     let offsets = near.chain((0..aged.bytes.len()).step_by(23)).collect::<BTreeSet<_>>().into_iter();
-    aged.flip_each(offsets, &mut Random::new(151), |offset, path| match fsck(path) {
+    flip_each(&aged.bytes, offsets, &mut Random::new(151), |offset, path| match fsck(path) {
         Ok(report) => assert!(!report.is_ok()),
         Err(error) => assert!(offset < 12 && error.kind() == ErrorKind::Foreign, "{error}"),
     });
@@ -395,6 +400,7 @@ fn the_calibration_must_be_in_order() {
     let recall = |point: usize, value: f32| (points + 12 * point + 8, 4, value.to_bits() as usize);
     aged.assert_breaks(&[(points, 4, 5000)], "calibration", "out of order");
     aged.assert_breaks(&[recall(0, f32::NAN)], "calibration", "between 0 and 1");
+    aged.assert_breaks(&[(points + 4, 4, 0)], "calibration", "effort is 0");
     let same_curve = [(points + 12, 4, aged.word(points)), (points + 16, 4, aged.word(points + 4) + 1)];
     aged.assert_breaks(
         &[&same_curve[..], &[recall(0, 1.0), recall(1, 0.5)]].concat(),

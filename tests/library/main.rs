@@ -2,7 +2,9 @@
 
 mod aged;
 mod case;
+mod catalogue;
 mod child;
+mod column_layout;
 mod data;
 mod hits;
 mod layout;
@@ -12,8 +14,10 @@ mod model;
 mod bad_input;
 mod churn;
 mod damage;
+mod damage_fields;
 mod determinism;
 mod fsck;
+mod fsck_fields;
 mod hard_data;
 mod ids;
 mod kernel_levels;
@@ -24,6 +28,7 @@ mod publishing;
 mod python_reader;
 mod recall;
 mod salvage;
+mod salvage_fields;
 mod searching;
 mod shapes;
 mod snapshots;

@@ -1,46 +1,104 @@
 //! The Python reader in `format-spec/` reads what the library writes.
 
 use crate::aged::{Aged, Table, overwrite};
+use crate::case::Folder;
+use crate::catalogue::{Catalogue, FIELDS, Record, Records};
 use crate::data::ELEMENTS;
+use crate::fsck::edited;
 use crate::layout::{BLOCK, SLOTS, kind};
-use annfile::{Element, Store};
+use annfile::{Element, FieldType, Store, Value};
+use serde_json::Value as Json;
 use std::io::Write;
 use std::process::Command;
 
+fn has_python() -> bool {
+    let has_it =
+        Command::new("python3").arg("--version").output().is_ok_and(|output| output.status.success());
+    if !has_it {
+        // The harness would hide what `eprintln` prints.
+        writeln!(std::io::stderr(), "NOT RUN: the test of the Python reader needs python3").unwrap();
+    }
+    has_it
+}
+
 /// The rows, or the reader's complaint.
-fn read(aged: &Aged, bytes: &[u8]) -> Result<Table, String> {
-    overwrite(&aged.folder.file(), bytes);
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/format-spec/reader.py");
-    let output = Command::new("python3").arg(script).arg(aged.folder.file()).output().unwrap();
+fn printed(bytes: &[u8]) -> Result<Vec<Json>, String> {
+    let (script, copy) = (concat!(env!("CARGO_MANIFEST_DIR"), "/format-spec/reader.py"), Folder::new());
+    overwrite(&copy.file(), bytes);
+    let output = Command::new("python3").arg(script).arg(copy.file()).output().unwrap();
     if !output.status.success() {
         return Err(String::from_utf8(output.stderr).unwrap());
     }
-    let row = |line: &str| {
-        let mut fields = line.split('\t');
-        let id = fields.next().unwrap().parse().unwrap();
-        (id, fields.map(|value| value.parse::<f64>().unwrap() as f32).collect())
+    Ok(String::from_utf8(output.stdout).unwrap().lines().map(|line| line.parse().unwrap()).collect())
+}
+
+fn vector_of(row: &Json) -> Vec<f32> {
+    row["vector"].as_array().unwrap().iter().map(|value| value.as_f64().unwrap() as f32).collect()
+}
+
+fn read(bytes: &[u8]) -> Result<Table, String> {
+    Ok(printed(bytes)?.iter().map(|row| (row["id"].as_u64().unwrap(), vector_of(row))).collect())
+}
+
+fn value_of(json: &Json, field_type: FieldType) -> Value {
+    match (json, field_type) {
+        (Json::Null, _) => Value::Null,
+        (Json::Bool(truth), _) => Value::Boolean(*truth),
+        (Json::Number(number), _) if number.is_f64() => number.as_f64().into(),
+        (Json::Number(number), _) => number.as_i64().into(),
+        (Json::String(text), FieldType::Float) => Value::Float(text.parse().unwrap()),
+        (Json::String(text), FieldType::Timestamp) => Value::Timestamp(text.parse().unwrap()),
+        (Json::String(text), _) => text.into(),
+        (items, _) => Value::List(serde_json::from_value(items.clone()).unwrap()),
+    }
+}
+
+#[test]
+fn it_reads_text_ids_and_every_type_of_field() {
+    if !has_python() {
+        return;
+    }
+    let catalogue = Catalogue::new();
+    let record = |row: &Json| {
+        assert_eq!(row["fields"].as_object().unwrap().len(), FIELDS.len());
+        let values = FIELDS.map(|(name, field_type)| value_of(&row["fields"][name], field_type)).into();
+        (row["id"].as_str().unwrap().to_owned(), Record { vector: vector_of(row), values })
     };
-    Ok(String::from_utf8(output.stdout).unwrap().lines().map(row).collect())
+    assert!(printed(&catalogue.bytes).unwrap().iter().map(record).collect::<Records>() == catalogue.records);
+    let (segment, year) = (catalogue.segment(1), catalogue.column(1, "year"));
+    let text = segment.section(kind::ID_TEXT).range.start;
+    for offset in [text, year.keys.start] {
+        let mut bytes = catalogue.bytes.clone();
+        bytes[offset] ^= 1;
+        assert!(printed(&bytes).unwrap_err().contains("damaged: wrong checksum"), "byte {offset}");
+    }
+    for (offset, verdict) in
+        [(text, "is damaged"), (year.numbers.start, "is damaged"), (year.field_type, "is too new")]
+    {
+        assert!(
+            printed(&edited(&catalogue.bytes, &[(offset, 1, 0xff)])).unwrap_err().contains(verdict),
+            "byte {offset}"
+        );
+    }
 }
 
 #[test]
 fn it_reads_every_encoding_and_refuses_damage() {
-    if !Command::new("python3").arg("--version").output().is_ok_and(|output| output.status.success()) {
-        // The harness would hide what `eprintln` prints.
-        return writeln!(std::io::stderr(), "NOT RUN: the test of the Python reader needs python3").unwrap();
+    if !has_python() {
+        return;
     }
     let plain = ELEMENTS.map(|element| Aged::new(element, |builder| builder));
     let scaled = Aged::new(Element::F32, |builder| builder.store(Store::I8));
     for (aged, encoding) in plain.iter().chain([&scaled]).zip(1..) {
         assert_eq!(aged.bytes[aged.layout().segments[0].descriptor.start + 48], encoding);
-        assert!(read(aged, &aged.bytes).unwrap() == aged.last().rows, "encoding {encoding}");
+        assert!(read(&aged.bytes).unwrap() == aged.last().rows, "encoding {encoding}");
     }
 
     let (aged, layout) = (&scaled, scaled.layout());
     let mut bytes = aged.bytes.clone();
     bytes[SLOTS[0]] ^= 1;
     bytes[SLOTS[1]..][..BLOCK].copy_from_slice(&aged.commits[2].slot);
-    assert!(read(aged, &bytes).unwrap() == aged.commits[2].rows);
+    assert!(read(&bytes).unwrap() == aged.commits[2].rows);
     let sections = [kind::VECTORS, kind::IDS, kind::DELETED_BITMAP, kind::DELETED_LIST];
     let starts = sections.map(|kind| layout.segments[0].section(kind).range.start);
     for offset in
@@ -48,7 +106,7 @@ fn it_reads_every_encoding_and_refuses_damage() {
     {
         let mut bytes = aged.bytes.clone();
         bytes[offset] ^= 1;
-        assert!(read(aged, &bytes).unwrap_err().contains("damaged: wrong checksum"), "byte {offset}");
+        assert!(read(&bytes).unwrap_err().contains("damaged: wrong checksum"), "byte {offset}");
     }
-    assert!(read(aged, &aged.bytes[..aged.commits[5].end]).unwrap_err().contains("damaged"));
+    assert!(read(&aged.bytes[..aged.commits[5].end]).unwrap_err().contains("damaged"));
 }

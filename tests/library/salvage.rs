@@ -5,9 +5,8 @@ use crate::case::{Folder, least_budget};
 use crate::damage::Blame;
 use crate::data::{ELEMENTS, Random};
 use crate::layout::{BLOCK, FIRST_COMMIT, Layout, SLOTS, kind, number, repair_checksums, set_number};
-use annfile::{Element, Error, ErrorKind, Result, Salvaged, Store, Vectors, Writer, fsck};
+use annfile::{Element, Error, ErrorKind, IdSet, Result, Salvaged, Store, Vectors, Writer, fsck};
 use std::collections::BTreeSet;
-use std::ops::RangeInclusive;
 
 struct Outcome {
     salvaged: Salvaged,
@@ -25,7 +24,11 @@ fn salvage(bytes: &[u8]) -> Result<Outcome> {
     assert!(std::fs::read(&damaged).unwrap() == bytes, "the input has changed");
     let salvaged = salvaged.inspect_err(|_| folder.assert_holds(&["damaged.ann"]))?;
     assert_eq!(fsck(folder.file()).unwrap().problems, []);
-    let set = |ranges: &[RangeInclusive<u64>]| ranges.iter().cloned().flatten().collect::<BTreeSet<_>>();
+    let set = |ids: &IdSet| {
+        let runs = ids.runs().map(|run| [run.start(), run.end()].map(|id| id.number().unwrap()));
+        assert!(runs.is_sorted_by(|a, b| a[1] + 1 < b[0]), "{ids:?}");
+        ids.iter().map(|id| id.number().unwrap()).collect::<BTreeSet<_>>()
+    };
     let (rows, lost, doubtful) =
         (rows_of(&salvaged.index).unwrap(), set(&salvaged.lost_ids), set(&salvaged.doubtful_ids));
     assert!(doubtful.iter().all(|id| rows.contains_key(id)) && !lost.iter().any(|id| rows.contains_key(id)));

@@ -1,11 +1,14 @@
 //! Files are what `format-spec/` says: these tests read them by the specification alone.
 
-use crate::aged::Aged;
-use crate::case::{Case, always_indexed};
+use crate::aged::{Aged, overwrite};
+use crate::case::{Case, Folder, always_indexed};
+use crate::catalogue::{Catalogue, FIELDS};
+use crate::column_layout::ColumnLayout;
 use crate::data::Random;
+use crate::fsck::edited;
 use crate::layout::{HEADER_BYTES, Layout, SLOT_BYTES, SLOTS, Segment, kind, number, repair_checksums};
 use crate::model::{METRICS, Model, length};
-use annfile::{Builder, Element, Metric, Thresholds};
+use annfile::{Builder, Element, Index, Metric, Thresholds};
 use zerocopy::FromBytes;
 
 const DIM: usize = 151;
@@ -118,6 +121,80 @@ fn the_manifest_leads_to_every_vector() {
             array::<u64>(&file[segment.entry + 24..][..16]),
             [expected[0], expected[expected.len() - 1]]
         );
+    }
+}
+
+/// Rules 36 and 37.
+#[test]
+fn the_manifest_has_the_fields_and_the_ordinals_of_text_ids() {
+    let catalogue = Catalogue::new();
+    let (file, layout) = (&catalogue.bytes, catalogue.layout());
+    let ordinal = |id: &[u8]| u64::from_be_bytes(*[id, &[0; 8]].concat().first_chunk().unwrap());
+    for (segment, rows) in layout.segments.iter().zip([0..300, 300..600, 40..70, 601..606]) {
+        let (ends, text) =
+            (section::<u64>(file, segment, kind::IDS), section::<u8>(file, segment, kind::ID_TEXT));
+        let id_of = |row: usize| &text[if row == 0 { 0 } else { ends[row - 1] as usize }..ends[row] as usize];
+        let ids: Vec<_> =
+            section::<u32>(file, segment, kind::ID_ORDER).iter().map(|&row| id_of(row as usize)).collect();
+        let mut expected: Vec<_> = rows.map(|row| Catalogue::id(row).into_bytes()).collect();
+        expected.sort();
+        assert_eq!(ids, expected);
+        assert_eq!(
+            array::<u64>(&file[segment.entry + 24..][..16]),
+            [ids[0], ids[ids.len() - 1]].map(ordinal)
+        );
+        let kinds =
+            (segment.outline.start + 52..segment.outline.end - 4).step_by(24).map(|entry| file[entry]);
+        assert_eq!(
+            kinds.collect::<Vec<_>>(),
+            if ids.len() == 5 { &[1, 2, 15, 3][..] } else { &[1, 16, 2, 15, 3] }
+        );
+    }
+    let manifest = &file[layout.manifest];
+    assert_eq!((manifest[48], array::<u64>(&manifest[56..64])[0]), (2, ordinal(b"https://")));
+    let field =
+        |(&(name, _), number): (&(&str, _), u8)| [&[number, name.len() as u8], name.as_bytes()].concat();
+    let list: Vec<u8> = FIELDS.iter().zip([1, 2, 3, 4, 5, 6, 4]).flat_map(field).collect();
+    assert_eq!(manifest[400..][..number(manifest, 72, 4).unwrap()], list);
+}
+
+/// Rule 43. The Python reader's test covers the numbers and the keys.
+#[test]
+fn postings_list_the_rows_of_each_number() {
+    let catalogue = Catalogue::new();
+    let (file, columns) = (&catalogue.bytes, ColumnLayout::all(&catalogue.bytes, &catalogue.segment(0)));
+    assert_eq!(columns.iter().map(|column| column.number_bytes).collect::<Vec<_>>(), [1, 1, 1, 2, 1, 1]);
+    for ColumnLayout { number_bytes, row_starts, numbers, posting_starts, postings, .. } in columns {
+        let owners = |starts: Vec<u32>| -> Vec<u32> {
+            (0..).zip(starts.windows(2)).flat_map(|(owner, at)| (at[0]..at[1]).map(move |_| owner)).collect()
+        };
+        let rows = if row_starts.is_empty() { (0..300).collect() } else { owners(array(&file[row_starts])) };
+        let numbers = numbers.step_by(number_bytes).map(|at| number(file, at, number_bytes).unwrap() as u32);
+        let mut pairs: Vec<_> = numbers.zip(rows).collect();
+        pairs.sort_unstable();
+        assert!(
+            owners(array(&file[posting_starts])).into_iter().zip(array::<u32>(&file[postings])).eq(pairs)
+        );
+    }
+}
+
+/// Rule 40.
+#[test]
+fn the_tuning_is_two_calibrations_whose_efforts_give_a_ratio() {
+    let (catalogue, copy) = (Catalogue::new(), Folder::new());
+    let (file, manifest) = (&catalogue.bytes, catalogue.layout().manifest);
+    let start = manifest.start + 400 + number(file, manifest.start + 72, 4).unwrap();
+    assert_eq!(start + number(file, manifest.start + 76, 4).unwrap(), manifest.end - 8);
+    let by_rows = start + 4 + 12 * number(file, start, 4).unwrap();
+    let own = |place| section::<u8>(file, &catalogue.segment(place), kind::CALIBRATION);
+    assert!([0, 1].iter().any(|&place| file[by_rows..manifest.end - 8] == own(place)));
+    // Each starts with the curve for one hit, whose first point reaches any small recall.
+    let point = |offset, effort| [(offset + 4, 4, effort), (offset + 8, 4, 0.5f32.to_bits() as usize)];
+    for (needed, own, ratio) in [(10, 4, 2.5), (2, 8, 0.25)] {
+        let edits = [point(start + 4, needed), point(by_rows, own)].concat();
+        overwrite(&copy.file(), &edited(file, &edits));
+        let index = Index::open(copy.file()).unwrap();
+        assert_eq!([0.4, 1.0].map(|recall| index.tuned_effort_ratio(1, recall)), [Some(ratio), None]);
     }
 }
 
