@@ -15,7 +15,7 @@ import sys
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta, timezone
+from datetime import date, timedelta
 from itertools import pairwise
 from pathlib import Path
 
@@ -195,8 +195,9 @@ def timestamp_text(nanoseconds: int) -> str:
     require(-62_167_219_200 <= seconds <= 253_402_300_799, "a timestamp is out of range")
     # Python has no year 0, but the calendar repeats every 400 years.
     cycles, seconds = divmod(seconds, 146_097 * 86_400)
-    time = datetime(1970, 1, 1, tzinfo=timezone.utc) + timedelta(seconds=seconds)
-    return f"{time.year + 400 * cycles:04}-{time:%m-%dT%H:%M:%S}.{fraction:09}Z"
+    day = date(1970, 1, 1) + timedelta(days=seconds // 86_400)
+    time = f"{seconds // 3600 % 24:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+    return f"{day.year + 400 * cycles:04}-{day:%m-%d}T{time}.{fraction:09}Z"
 
 
 def value_of(key: bytes, column_type: int, field_type: int) -> object:

@@ -155,7 +155,7 @@ fn the_directory_must_fit_the_section_and_the_manifest() {
     assert_breaks(bytes, &text_at(year.name.start, "n"), "fields", "\"near\", the name is that of no field");
     assert!(report_on(&edited(bytes, &text_at(year.name.start, "YEAR"))).is_ok());
     assert_breaks(bytes, &[(year.field_type, 1, 2)], "fields", "the type is not that of the field");
-    for padding in [year.numbers.start - 1, year.numbers.end] {
+    for padding in [catalogue.column(2, "year").numbers.start - 1, year.numbers.end] {
         assert_eq!(assert_breaks(bytes, &[(padding, 1, 1)], "fields", "padding"), padding);
     }
     assert_breaks_too(bytes, &[(start, 8, 0), (section.entry + 16, 8, 8)], "it has no column");

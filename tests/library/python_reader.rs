@@ -16,7 +16,7 @@ fn has_python() -> bool {
         Command::new("python3").arg("--version").output().is_ok_and(|output| output.status.success());
     if !has_it {
         // The harness would hide what `eprintln` prints.
-        writeln!(std::io::stderr(), "NOT RUN: the test of the Python reader needs python3").unwrap();
+        std::io::stderr().write_all(b"NOT RUN: the test of the Python reader needs python3\n").unwrap();
     }
     has_it
 }
