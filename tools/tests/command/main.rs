@@ -23,6 +23,7 @@ mod round_trip;
 mod sandbox;
 mod shown_fields;
 mod tables;
+mod text_files;
 mod text_ids;
 mod tune;
 mod upkeep;

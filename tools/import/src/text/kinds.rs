@@ -33,6 +33,8 @@ pub enum Kind {
     Boolean,
     Timestamp,
     List,
+    /// A JSON string that spells a number.
+    QuotedNumber,
     /// JSON that no type of field holds.
     Json,
     Text,
@@ -206,7 +208,8 @@ impl Tally {
     /// Where most ids look like numbers, the cell that makes them text.
     pub fn why_text_ids(&self) -> Option<String> {
         let other = self.0.iter().find(|example| !NUMBER_IDS.contains(&example.kind))?;
-        self.mostly(|kind| kind != Kind::Text && kind != Kind::Timestamp).then(|| other.cite())
+        self.mostly(|kind| !matches!(kind, Kind::Text | Kind::Timestamp | Kind::QuotedNumber))
+            .then(|| other.cite())
     }
 
     /// Where most cells of a column of text look like something else, those that show why it is text.
@@ -242,6 +245,7 @@ impl Tally {
 
 impl Example {
     fn cite(&self) -> String {
-        format!("line {} holds {}", self.line, self.excerpt)
+        let string = if self.kind == Kind::QuotedNumber { "the string " } else { "" };
+        format!("line {} holds {string}{}", self.line, self.excerpt)
     }
 }

@@ -172,6 +172,7 @@ fn a_bad_row_is_refused_with_its_line_and_column() {
     assert_refused(SPREAD.replace("b c", "\"b c"), &["line 3, column @1", "never closed"]);
     assert_refused(SPREAD.replace("Café", "\"a").replace("b c", "\"b"), &["line 2, column @1", "quote"]);
     assert_refused(b"title,d0,d1\nCaf\xe9,1,2\n", &["line 2, column \"title\"", "UTF-8"]);
+    assert_refused(format!("{SPREAD}Total,,13.75,8.25,2.375,-1\n,,\n"), &["line 5", "totals", "--id-kind"]);
     assert_refused("a,[1,2,3,4]\n", &["line 1", "no quotes"]);
     assert_refused("d0;d1\n0,5;1,25\n1.234;0,5\n", &["line 3", "thousands"]);
 }

@@ -60,6 +60,7 @@ fn strings_stay_text_unless_all_are_dates() {
     assert_eq!(fields(&[r#""2024-03-01""#]), [field("x", ["2024-03-01".parse::<Timestamp>().unwrap()])]);
     assert_eq!(fields(&[r#""2024-03-01""#, r#""NA""#]), [field("x", ["2024-03-01", "NA"])]);
     assert_eq!(fields(&[r#""\u0032024-03-01""#]), [field("x", ["2024-03-01"])]);
+    assert_says(&values(&[r#""12""#]).notes, &["the string \"12\"", "--type"]);
     assert_eq!(read(r#"{"id": "7", "vector": [1]}"#).ids, ids(["7"]));
 }
 
@@ -125,6 +126,7 @@ fn a_bad_record_is_refused_with_its_place() {
         assert_refused(format!("{{\"id\": 1, \"vector\": [1, 2]}}\n\n{record}\n"), &["line 3", cause]);
     }
     assert_refused("[[1, 2], [3, 4], [5]]", &["row 2", "dimension 1"]);
+    assert_refused(r#"{"data": [{"embedding": [1, 2]}]}"#, &["one object", "jq .data"]);
     assert_refused("[[1, 2], [3, 4]", &["cropped"]);
     assert_refused("[[1, 2]]\n[[3, 4]]\n", &["line 1", "bracket"]);
 }

@@ -22,6 +22,9 @@ use records::{Record, Records, cut_records};
 /// Enough for a few lines of title, the header and some rows, even where each is longer than a block.
 const LEAST_SAMPLE_LINES: u64 = 12;
 
+/// What spreadsheets call a row of sums.
+const TOTALS: [&str; 5] = ["Total", "TOTAL", "Totals", "Grand Total", "Sum"];
+
 pub fn open(source: Source, usual_separator: u8, options: &Options) -> Result<Box<dyn Reader>> {
     let mut blocks = Blocks::new(source);
     let lines = blocks.sample(LEAST_SAMPLE_LINES, &cut_lines)?;
@@ -44,7 +47,7 @@ pub fn open(source: Source, usual_separator: u8, options: &Options) -> Result<Bo
     let columns = Columns::choose(&top, rows, options)?;
     blocks.skip(top.header.map_or_else(|| rows[0].offset, |header| header.end));
 
-    let parser = Csv::new(separator, columns, &top, rows);
+    let parser = Csv::new(separator, columns, &top, rows, options);
     let mut table = Table::new(&parser.columns.candidates, &parser.columns.picks, parser.dim.values);
     (table.mark, table.found.notes) = (parser.mark, top.notes());
     let parts = Parsed::new(blocks, parser);
@@ -59,10 +62,12 @@ struct Csv {
     /// The header, or else the first row.
     first_line: u64,
     has_header: bool,
+    /// Whether a last row with the id `Total` is refused.
+    may_end_in_totals: bool,
 }
 
 impl Csv {
-    fn new(separator: u8, columns: Columns, top: &Top, rows: &[Record]) -> Self {
+    fn new(separator: u8, columns: Columns, top: &Top, rows: &[Record], options: &Options) -> Self {
         let mut mark = if separator == b';' { DecimalMark::Either } else { DecimalMark::Point };
         let values = match &columns.picks.vector {
             VectorColumns::None => 0,
@@ -82,7 +87,9 @@ impl Csv {
         };
         let first_line = top.header.or(rows.first()).map_or(1, |record| record.line);
         let dim = Dimension { values, line: rows.first().map_or(0, |row| row.line) };
-        Csv { separator, columns, dim, mark, first_line, has_header: top.header.is_some() }
+        let may_end_in_totals =
+            matches!(columns.picks.vector, VectorColumns::Spread(_)) && options.id_kind.is_none();
+        Csv { separator, columns, dim, mark, first_line, has_header: top.header.is_some(), may_end_in_totals }
     }
 
     fn name(&self, column: usize) -> &str {
@@ -163,6 +170,7 @@ impl Parser for Csv {
         let (mut records, mut record, mut values) =
             (Records::new(block, self.separator), Record::default(), Vec::new());
         let may_be_null = self.dim.values == 0 && self.columns.picks.id.is_none();
+        let mut totals_line = None;
         while records.read(&mut record)? {
             if record.extent() == 0 {
                 if may_be_null && (!record.is_blank || self.columns.candidates.len() == 1) {
@@ -178,6 +186,13 @@ impl Parser for Csv {
             part.push_vector(&values);
             self.read_cells(&record, part)?;
             part.end_row(record.line);
+            let is_total = |column| TOTALS.iter().any(|word| word.as_bytes() == record.cell(column));
+            totals_line = self.columns.picks.id.is_some_and(is_total).then_some(record.line);
+        }
+        if let Some(line) = totals_line.filter(|_| block.is_last && self.may_end_in_totals) {
+            bail!(
+                "line {line} seems to be a row of totals; remove it, or give --id-kind text to read it as a vector"
+            );
         }
         Ok(())
     }

@@ -140,6 +140,7 @@ impl<'a> Member<'a> {
             b"true" | b"false" => Kind::Boolean,
             // No program escapes a digit unasked. `export` does, to mark text that looks like a date.
             [b'"', first, ..] if *first != b'\\' && is_timestamp(text) => Kind::Timestamp,
+            [b'"', ..] if Kind::of_number(text).is_some() => Kind::QuotedNumber,
             [b'"', ..] => Kind::Text,
             [b'[', ..] if serde_json::from_str::<Vec<Key>>(text).is_ok() => Kind::List,
             [b'[' | b'{', ..] => Kind::Json,

@@ -6,7 +6,7 @@ mod scan;
 
 use std::collections::HashMap;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 
 use super::blocks::{Block, Blocks};
 
@@ -34,7 +34,10 @@ pub fn open(source: Source, options: &Options) -> Result<Box<dyn Reader>> {
     }
     let Some((first_row, line)) = rows.first() else { return without_rows(&sample, options) };
     let (candidates, looks) = candidates(rows.iter().flat_map(|(members, _)| members));
-    let picks = shapes::pick(&candidates, &looks, options)?;
+    let picks = shapes::pick(&candidates, &looks, options).map_err(|error| match &rows[..] {
+        [(members, _)] => explain_wrapper(members).unwrap_or(error),
+        _ => error,
+    })?;
     let values = match &picks.vector {
         VectorColumns::None => 0,
         VectorColumns::Spread(columns) => columns.len(),
@@ -52,6 +55,15 @@ pub fn open(source: Source, options: &Options) -> Result<Box<dyn Reader>> {
     } else {
         table.spool(parts, options)
     }
+}
+
+/// Services and databases answer with one object that has the rows within it.
+fn explain_wrapper(members: &[Member]) -> Option<anyhow::Error> {
+    let name = &members
+        .iter()
+        .find(|member| array_opening(member.json.as_bytes()).is_some() && member.json != "[]")?
+        .name;
+    Some(anyhow!("it is one object with the rows in {}; take them out, as `jq .{name}` does", quoted(name)))
 }
 
 /// What tells columns apart.
