@@ -2,7 +2,7 @@
 
 use super::{Index, Member, Snapshot};
 use crate::error::{Error, Result};
-use crate::fields::{Field, Fields};
+use crate::fields::{Field, Fields, Value};
 use crate::id::{AsId, Id, IdRef};
 use crate::segment::Hit;
 use crate::storage::Part;
@@ -44,19 +44,36 @@ impl Index {
 
     /// The fields of a row that a search has found. That needs no lookup, if this commit was searched.
     pub fn fields_of(&self, hit: &Hit) -> Result<Fields> {
+        self.0.fields(&self.locate(hit)?)
+    }
+
+    /// The same for only some fields, given by their places in [`Index::fields`]. The others are not read.
+    pub fn values_of(&self, hit: &Hit, places: &[usize]) -> Result<Vec<Value>> {
+        let Located { member, row, .. } = self.locate(hit)?;
+        let mut values = Vec::with_capacity(places.len());
+        for &place in places {
+            let field = self
+                .fields()
+                .get(place)
+                .ok_or_else(|| Error::invalid(format!("there is no field {place}")))?;
+            values.push(member.segment.value(field, row).map_err(|error| error.in_file(&self.0.path))?);
+        }
+        Ok(values)
+    }
+
+    fn locate<'a>(&'a self, hit: &'a Hit) -> Result<Located<'a>> {
         let (snapshot, id) = (&*self.0, hit.id.as_id());
         let is_there = |Member { segment, deleted, .. }: &&Member| {
             (hit.row as usize) < segment.rows()
                 && segment.id(hit.row).is_ok_and(|found| found == id)
                 && deleted.contains(hit.row).is_ok_and(|is_deleted| !is_deleted)
         };
-        let found = match snapshot.members.get(hit.member as usize).filter(is_there) {
+        Ok(match snapshot.members.get(hit.member as usize).filter(is_there) {
             Some(member) => Located { id, member, row: hit.row },
             None => {
                 snapshot.find(id)?.ok_or_else(|| Error::invalid(format!("id {id:#} is not in the index")))?
             }
-        };
-        snapshot.fields(&found)
+        })
     }
 
     /// All ids, ascending. An error ends them.
