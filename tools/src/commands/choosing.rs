@@ -5,7 +5,7 @@ use anyhow::Result;
 
 #[derive(clap::Args)]
 pub struct FilterOptions {
-    /// Only the rows that match this SQL condition, such as "year >= 2020 AND lang = 'en'"
+    /// Only the rows that match an SQL condition, such as "year >= 2020"
     #[arg(long = "where", value_name = "EXPR", allow_hyphen_values = true)]
     filter: Option<String>,
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use annfile::{Hit, Index, Quality, Selection, Vectors};
+use annfile_import::Format;
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
@@ -66,7 +67,7 @@ pub struct Args {
     /// Print one JSON object for each query
     #[arg(long)]
     json: bool,
-    /// Write the hits to a file; a .npy file gets the ids as an int64 matrix, padded with -1
+    /// Write the hits to a file: as TSV, as JSON to a .json or .jsonl, or as a matrix of ids to a .npy
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
     /// Write timings and work counts to a file, as JSON
@@ -80,6 +81,35 @@ impl Args {
     fn quality(&self) -> Option<Quality> {
         let exact = self.exact.then_some(Quality::Exact);
         exact.or(self.effort.map(Quality::Effort)).or(self.recall.map(Quality::Recall))
+    }
+
+    fn hit_writer(&self, index: &Index, out: Destination) -> Result<HitWriter> {
+        let extension = self.output.as_deref().and_then(Path::extension).unwrap_or_default();
+        match (extension.to_string_lossy().parse().ok(), self.json) {
+            (Some(Format::Npy), _) => {
+                ensure!(
+                    !self.json,
+                    "--json cannot be written to a .npy file; drop it, or name another output"
+                );
+                ensure!(
+                    self.fields.show.is_empty(),
+                    "a .npy file holds no fields; drop --show, or name another output"
+                );
+                HitWriter::npy(out, index, self.k)
+            }
+            (Some(Format::Json | Format::Jsonl), _) | (_, true) => {
+                Ok(HitWriter::json(out, index, self.fields.choose(index)?, self.threads))
+            }
+            (format, _) => {
+                if let Some(format) = format.filter(|&format| format != Format::Tsv) {
+                    output::say(&format!(
+                        "warning: {} gets tab-separated text, and not {format}",
+                        out.name()
+                    ));
+                }
+                Ok(HitWriter::table(out, index, self.fields.choose(index)?, self.threads))
+            }
+        }
     }
 }
 
@@ -147,18 +177,7 @@ impl<'a> Run<'a> {
     fn new(args: &'a Args, index: &'a Index, hits: Destination) -> Result<Self> {
         // A bar would tear the lines of hits that go to the same terminal, even through a pipe.
         let progress = if args.output.is_some() { Progress::new() } else { Progress::hidden() };
-        let writer = if args.output.as_deref().is_some_and(|path| output::has_extension(path, "npy")) {
-            ensure!(!args.json, "--json cannot be written to a .npy file; drop it, or name another output");
-            ensure!(
-                args.fields.show.is_empty(),
-                "a .npy file holds no fields; drop --show, or name another output"
-            );
-            HitWriter::npy(hits, index, args.k)?
-        } else if args.json {
-            HitWriter::json(hits, index, args.fields.choose(index)?)
-        } else {
-            HitWriter::table(hits, index, args.fields.choose(index)?)
-        };
+        let writer = args.hit_writer(index, hits)?;
         let started = Instant::now();
         let selection = args.filter.select(index)?;
         let search_time = started.elapsed();

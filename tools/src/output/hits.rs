@@ -3,14 +3,13 @@
 use std::fs::File;
 use std::io::{self, BufWriter, Seek, Write};
 
-use annfile::{Answers, AsId, Hit, IdKind, Index, Value};
+use annfile::{Answers, Hit, IdKind, Index};
 use annfile_import::Scalar;
 use anyhow::{Context, Result, ensure};
-use serde::{Serialize, Serializer};
 
 use super::alignment::Fit;
 use super::destination::Destination;
-use super::json::{write_id, write_json};
+use super::hit_text::{HitPrinter, Style};
 use super::rows::write_npy_header;
 use super::shown::Shown;
 use super::table::{Heading, Table};
@@ -24,23 +23,24 @@ pub struct HitWriter {
 }
 
 enum Form {
-    Table(HitFields, Table),
-    Json(HitFields),
+    Table(HitPrinter, Table),
+    Json(HitPrinter),
     Npy(IdMatrix),
 }
 
 impl HitWriter {
-    pub fn table(out: Destination, index: &Index, shown: Shown) -> Self {
+    pub fn table(out: Destination, index: &Index, shown: Shown, threads: Option<usize>) -> Self {
         let number = |name| Heading::new(name, Fit::Right);
         let mut headings =
             vec![number("query"), number("rank"), Heading::id(index.id_kind()), number("distance")];
         headings.extend(shown.headings(&headings));
         let table = Table::new(&headings, out.terminal_width());
-        HitWriter { out, form: Form::Table(HitFields { index: index.clone(), shown }, table) }
+        let style = Style::Cells { for_terminal: out.is_terminal() };
+        HitWriter { out, form: Form::Table(HitPrinter::new(index, shown, style, threads), table) }
     }
 
-    pub fn json(out: Destination, index: &Index, shown: Shown) -> Self {
-        HitWriter { out, form: Form::Json(HitFields { index: index.clone(), shown }) }
+    pub fn json(out: Destination, index: &Index, shown: Shown, threads: Option<usize>) -> Self {
+        HitWriter { out, form: Form::Json(HitPrinter::new(index, shown, Style::Json, threads)) }
     }
 
     pub fn npy(out: Destination, index: &Index, k: usize) -> Result<Self> {
@@ -59,13 +59,11 @@ impl HitWriter {
     }
 
     pub fn write(&mut self, first_query: u64, answers: &Answers) -> Result<()> {
-        let out = &mut self.out;
-        for (query, hits) in (first_query..).zip(answers.iter()) {
-            match &mut self.form {
-                Form::Table(fields, table) => fields.write_rows(out, table, query, hits)?,
-                Form::Json(fields) => fields.write_object(out, query, hits)?,
-                Form::Npy(matrix) => matrix.push(out, query, hits)?,
-            }
+        let (out, mut queries) = (&mut self.out, (first_query..).zip(answers.iter()));
+        match &mut self.form {
+            Form::Table(printer, table) => printer.print(queries, |lines| table.write(out, lines))?,
+            Form::Json(printer) => printer.print(queries, |text| out.write_all(text))?,
+            Form::Npy(matrix) => queries.try_for_each(|(query, hits)| matrix.push(out, query, hits))?,
         }
         self.flush()
     }
@@ -84,59 +82,6 @@ impl HitWriter {
         }
         self.flush()?;
         Ok(self.out)
-    }
-}
-
-struct HitFields {
-    index: Index,
-    shown: Shown,
-}
-
-impl HitFields {
-    fn values_of(&self, hit: &Hit) -> Result<Vec<Value>> {
-        Ok(if self.shown.is_empty() { Vec::new() } else { self.index.fields_of(hit)?.into_values() })
-    }
-
-    fn write_rows(&self, out: &mut Destination, table: &mut Table, query: u64, hits: &[Hit]) -> Result<()> {
-        for (rank, hit) in (1_u64..).zip(hits) {
-            table.push_number(&query)?;
-            table.push_number(&rank)?;
-            table.push_id(hit.id.as_id())?;
-            table.push_number(&Distance(hit.distance))?;
-            self.shown.push_cells(table, &self.values_of(hit)?)?;
-            table.end_row(out)?;
-        }
-        Ok(())
-    }
-
-    /// The line is put together first, so that a damaged field leaves no half of one.
-    fn write_object(&self, out: &mut Destination, query: u64, hits: &[Hit]) -> Result<()> {
-        let mut line = Vec::with_capacity(4096);
-        write!(line, r#"{{"query":{query},"hits":["#)?;
-        for (place, hit) in hits.iter().enumerate() {
-            line.extend(if place == 0 { r#"{"id":"# } else { r#",{"id":"# }.as_bytes());
-            write_id(&mut line, hit.id.as_id())?;
-            line.extend(br#","distance":"#);
-            write_json(&mut line, &Distance(hit.distance))?;
-            self.shown.end_object(&mut line, &self.values_of(hit)?)?;
-        }
-        line.extend(b"]}\n");
-        Ok(out.write_all(&line)?)
-    }
-}
-
-/// Prints in the fewest digits that give the value back, as an f32 where it is one.
-struct Distance(f64);
-
-impl Serialize for Distance {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let narrow = self.0 as f32;
-        if narrow.is_normal() && f64::from(narrow) == self.0 {
-            serializer.serialize_f32(narrow)
-        } else {
-            // Adding zero turns the -0 of a zero inner product into 0.
-            serializer.serialize_f64(self.0 + 0.0)
-        }
     }
 }
 

@@ -3,6 +3,7 @@
 mod alignment;
 mod destination;
 mod findings;
+mod hit_text;
 mod hits;
 mod id_list;
 mod json;
@@ -22,7 +23,7 @@ pub use findings::Findings;
 pub use hits::HitWriter;
 pub use id_list::IdWriter;
 pub use json::write_json_line;
-pub use paths::{check_index_output, folder_of, has_extension};
+pub use paths::{check_index_output, folder_of};
 pub use plot::recall_plot;
 pub use progress::Progress;
 pub use records::RecordWriter;

@@ -11,7 +11,7 @@ use super::destination::Destination;
 use super::json::write_id;
 use super::rows::{own_scalar, push_values};
 use super::shown::Shown;
-use super::table::{Heading, Table, push_cell};
+use super::table::{Cells, Heading, Table};
 
 pub struct RecordWriter {
     out: Destination,
@@ -46,29 +46,34 @@ impl RecordWriter {
             line.push(b'[');
             push_values(line, &vector, self.scalar, b',').map(|()| line.push(b']'))
         };
-        let mut line = Vec::new();
+        let mut all = fields.into_values();
+        let values: Vec<_> = self.shown.places.iter().map(|&place| std::mem::take(&mut all[place])).collect();
+        let mut cells = Cells::new(self.out.is_terminal());
         match &mut self.form {
             Form::Bare => {
-                push_cell(&mut line, &id.to_string(), !self.out.is_terminal());
-                line.push(b'\t');
-                push_values(&mut line, &vector, self.scalar, b'\t')?;
+                cells.push_id(id.as_id())?;
+                cells.push_with(|line| push_values(line, &vector, self.scalar, b'\t'))?;
+                cells.end_row();
+                self.out.write_all(&cells.lines)?;
             }
             Form::Table(table) => {
-                table.push_id(id.as_id())?;
-                self.shown.push_cells(table, &fields.into_values())?;
-                table.push_with(push_list)?;
-                return Ok(table.end_row(&mut self.out)?);
+                cells.push_id(id.as_id())?;
+                values.iter().try_for_each(|value| cells.push_value(value))?;
+                cells.push_with(push_list)?;
+                cells.end_row();
+                table.write(&mut self.out, &cells.lines)?;
             }
             Form::Json => {
-                line.extend(br#"{"id":"#);
+                let mut line = br#"{"id":"#.to_vec();
                 write_id(&mut line, id.as_id())?;
                 line.extend(br#","vector":"#);
                 push_list(&mut line)?;
-                self.shown.end_object(&mut line, &fields.into_values())?;
+                self.shown.end_object(&mut line, &values)?;
+                line.push(b'\n');
+                self.out.write_all(&line)?;
             }
         }
-        line.push(b'\n');
-        Ok(self.out.write_all(&line)?)
+        Ok(())
     }
 
     pub fn finish(mut self) -> Result<()> {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use super::json::{write_json, write_value};
 use super::some_of;
-use super::table::{Heading, Table};
+use super::table::Heading;
 
 #[derive(clap::Args)]
 pub struct ShowOptions {
@@ -19,14 +19,12 @@ pub struct ShowOptions {
     no_fields: bool,
 }
 
-/// Its methods take a row's values of all fields.
-pub struct Shown(Vec<ShownField>);
-
-struct ShownField {
-    place: usize,
-    field: Field,
+pub struct Shown {
+    /// Where they are among the index's fields.
+    pub(super) places: Vec<usize>,
+    fields: Vec<Field>,
     /// Escaped once, and not for every hit.
-    json_name: Vec<u8>,
+    json_names: Vec<Vec<u8>>,
 }
 
 impl ShowOptions {
@@ -43,12 +41,10 @@ impl ShowOptions {
         if self.show.is_empty() && !self.no_fields {
             places.extend(0..fields.len());
         }
-        let shown = places.into_iter().map(|place| {
-            let (field, mut json_name) = (fields[place].clone(), Vec::new());
-            write_json(&mut json_name, field.name())?;
-            Ok(ShownField { place, field, json_name })
-        });
-        shown.collect::<Result<_>>().map(Shown)
+        let fields: Vec<Field> = places.iter().map(|&place| fields[place].clone()).collect();
+        let mut json_names = vec![Vec::new(); fields.len()];
+        fields.iter().zip(&mut json_names).try_for_each(|(field, name)| write_json(name, field.name()))?;
+        Ok(Shown { places, fields, json_names })
     }
 }
 
@@ -69,33 +65,29 @@ fn places_of(fields: &[Field], list: &str) -> Result<Vec<usize>> {
 
 impl Shown {
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.fields.is_empty()
     }
 
     /// A field that has the name of one of the `other` columns is headed `fields.NAME`.
     pub(super) fn headings(&self, other: &[Heading]) -> Vec<Heading> {
-        let heading = |ShownField { field, .. }: &ShownField| {
+        let heading = |field: &Field| {
             let is_taken = other.iter().any(|heading| heading.name.eq_ignore_ascii_case(field.name()));
             let prefix = if is_taken { "fields." } else { "" };
             Heading::new(format!("{prefix}{}", field.name()), field.field_type().into())
         };
-        self.0.iter().map(heading).collect()
+        self.fields.iter().map(heading).collect()
     }
 
-    pub(super) fn push_cells(&self, table: &mut Table, values: &[Value]) -> io::Result<()> {
-        self.0.iter().try_for_each(|shown| table.push_value(&values[shown.place]))
-    }
-
-    /// Writes the last member of an object, and closes that.
+    /// Writes the shown fields' `values` as the last member of an object, and closes that.
     pub(super) fn end_object(&self, out: &mut impl Write, values: &[Value]) -> io::Result<()> {
         out.write_all(br#","fields":{"#)?;
-        for (number, ShownField { place, json_name, .. }) in self.0.iter().enumerate() {
+        for (number, (name, value)) in self.json_names.iter().zip(values).enumerate() {
             if number > 0 {
                 out.write_all(b",")?;
             }
-            out.write_all(json_name)?;
+            out.write_all(name)?;
             out.write_all(b":")?;
-            write_value(out, &values[*place])?;
+            write_value(out, value)?;
         }
         out.write_all(b"}}")
     }

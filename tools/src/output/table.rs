@@ -43,20 +43,48 @@ impl From<FieldType> for Fit {
 }
 
 pub struct Table {
-    /// The rows that are not yet written, with a tab after each cell of an unfinished one.
-    lines: Vec<u8>,
+    /// The header and rows that are not yet written.
+    waiting: Vec<u8>,
     alignment: Option<Alignment>,
 }
 
 impl Table {
-    /// The header waits for the first row, so that a refused query prints nothing.
+    /// The header waits for the first rows, so that a refused query prints nothing.
     pub fn new(headings: &[Heading], terminal_width: Option<usize>) -> Self {
         let fits = || headings.iter().map(|heading| heading.fit).collect();
-        let alignment = terminal_width.map(|width| Alignment::new(fits(), width));
-        let mut table = Table { lines: Vec::new(), alignment };
-        headings.iter().for_each(|heading| table.push_text(&heading.name));
-        table.end_line();
-        table
+        let mut header = Cells::new(terminal_width.is_some());
+        headings.iter().for_each(|heading| header.push_text(&heading.name));
+        header.end_row();
+        Table { waiting: header.lines, alignment: terminal_width.map(|width| Alignment::new(fits(), width)) }
+    }
+
+    /// Takes the whole `lines` of some [`Cells`].
+    pub fn write(&mut self, out: &mut impl Write, lines: &[u8]) -> io::Result<()> {
+        self.waiting.extend(lines);
+        if self.alignment.is_none() || self.waiting.len() >= ALIGNED_BYTES { self.flush(out) } else { Ok(()) }
+    }
+
+    /// Hands all that waits to `out`.
+    pub fn flush(&mut self, out: &mut impl Write) -> io::Result<()> {
+        match &mut self.alignment {
+            Some(alignment) => alignment.write(out, &String::from_utf8_lossy(&self.waiting))?,
+            None => out.write_all(&self.waiting)?,
+        }
+        self.waiting.clear();
+        Ok(())
+    }
+}
+
+/// Tab-separated rows in the making.
+pub struct Cells {
+    pub lines: Vec<u8>,
+    /// No program reads them, so they need fewer escapes.
+    for_terminal: bool,
+}
+
+impl Cells {
+    pub fn new(for_terminal: bool) -> Self {
+        Cells { lines: Vec::new(), for_terminal }
     }
 
     pub fn push_number(&mut self, number: &impl Serialize) -> io::Result<()> {
@@ -85,7 +113,7 @@ impl Table {
                 let start = self.lines.len();
                 self.push_with(|cell| write_value(cell, value))?;
                 // A program first undoes the cell's escapes, and must then find the JSON of a list.
-                if self.alignment.is_none() && self.lines[start..].contains(&b'\\') {
+                if !self.for_terminal && self.lines[start..].contains(&b'\\') {
                     let json = self.lines.split_off(start);
                     self.push_text(String::from_utf8_lossy(&json).trim_end());
                 }
@@ -95,36 +123,20 @@ impl Table {
     }
 
     fn push_text(&mut self, text: &str) {
-        push_cell(&mut self.lines, text, self.alignment.is_none());
+        if !self.for_terminal && text.trim_start_matches(' ').starts_with(SPECIAL_STARTS) {
+            self.lines.push(b'\\');
+        }
+        push_escaped(&mut self.lines, text);
         self.lines.push(b'\t');
     }
 
-    fn end_line(&mut self) {
+    pub fn end_row(&mut self) {
         self.lines.pop();
         self.lines.push(b'\n');
     }
-
-    pub fn end_row(&mut self, out: &mut impl Write) -> io::Result<()> {
-        self.end_line();
-        if self.alignment.is_none() || self.lines.len() >= ALIGNED_BYTES { self.flush(out) } else { Ok(()) }
-    }
-
-    /// Hands the waiting rows to `out`.
-    pub fn flush(&mut self, out: &mut impl Write) -> io::Result<()> {
-        match &mut self.alignment {
-            Some(alignment) => alignment.write(out, &String::from_utf8_lossy(&self.lines))?,
-            None => out.write_all(&self.lines)?,
-        }
-        self.lines.clear();
-        Ok(())
-    }
 }
 
-/// Appends `text` with its escapes. A cell `for_programs` may end up in a spreadsheet.
-pub fn push_cell(line: &mut Vec<u8>, mut text: &str, for_programs: bool) {
-    if for_programs && text.trim_start_matches(' ').starts_with(SPECIAL_STARTS) {
-        line.push(b'\\');
-    }
+fn push_escaped(line: &mut Vec<u8>, mut text: &str) {
     // With no early exit, this runs over many bytes at a time.
     let is_plain =
         text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'[' | b']'..=b'~'));
@@ -148,9 +160,11 @@ mod tests {
             [Heading::id(Some(IdKind::Text)), Heading::new("title", Fit::Cut), Heading::new("n", Fit::Right)];
         let (mut table, mut out) = (Table::new(&headings, Some(width)), Vec::new());
         for (id, title, number) in rows {
-            table.push_id(IdRef::Text(id)).unwrap();
-            table.push_value(title).and_then(|()| table.push_value(number)).unwrap();
-            table.end_row(&mut out).unwrap();
+            let mut cells = Cells::new(true);
+            cells.push_id(IdRef::Text(id)).unwrap();
+            cells.push_value(title).and_then(|()| cells.push_value(number)).unwrap();
+            cells.end_row();
+            table.write(&mut out, &cells.lines).unwrap();
         }
         table.flush(&mut out).unwrap();
         String::from_utf8(out).unwrap()

@@ -19,6 +19,13 @@ fn text_and_json_go_to_files() {
     sandbox.run("query x.ann q.npy -o out --json");
     assert_eq!(sandbox.read("out"), sandbox.run("query x.ann q.npy --json").as_bytes());
     assert_eq!(sandbox.run("query x.ann q.npy -o -"), FROM_ORIGIN);
+    assert_eq!(sandbox.says("query x.ann q.npy -o out.JSONL"), "");
+    assert_eq!(sandbox.read("out.JSONL"), sandbox.read("out"));
+    assert_eq!(sandbox.says("query x.ann q.npy -o out.tsv"), "");
+    assert_eq!(
+        sandbox.says("query x.ann q.npy -o out.csv"),
+        "warning: out.csv gets tab-separated text, and not csv\n"
+    );
 }
 
 #[test]

@@ -103,6 +103,30 @@ fn fields_can_be_chosen() {
 }
 
 #[test]
+fn many_hits_keep_their_order_and_fields_on_any_number_of_threads() {
+    const ROWS: u64 = 700;
+    let ids: Vec<u64> = (0..ROWS).collect();
+    let sandbox =
+        Sandbox::with_fields(&ids, &[Column::new("n", FieldType::Integer, (0..ROWS as i64).map(|id| -id))]);
+    // The second query is too far away to have a hit.
+    sandbox.write("q.npy", crate::files::npy_f32(&[0.0, 0.0, 0.0, 1e6, 0.0, 0.0], 2));
+    let hits: Value =
+        (0..ROWS).map(|id| json!({"id": id, "distance": id as f64, "fields": {"n": -(id as i64)}})).collect();
+    let objects = [
+        json!({"query": 0, "hits": hits}),
+        json!({"query": 1, "hits": []}),
+        json!({"query": 2, "hits": hits}),
+    ];
+    let lines_of =
+        |query| (0..ROWS as i64).map(move |id| format!("{query}\t{}\t{id}\t{id}.0\t{}", id + 1, -id));
+    for threads in [1, 2, 5] {
+        let command = format!("query x.ann q.npy -k {ROWS} --radius 1000 --threads {threads}");
+        assert!(sandbox.json_lines(&format!("{command} --json")) == objects);
+        assert!(sandbox.run(&command).lines().skip(1).eq(lines_of(0).chain(lines_of(2))));
+    }
+}
+
+#[test]
 fn a_field_never_takes_the_name_of_another_column() {
     let columns = ["Rank", "id", "vector", "a,b"].map(|name| Column::new(name, FieldType::Integer, [5]));
     let sandbox = Sandbox::with_fields(&[0], &columns);
