@@ -435,7 +435,7 @@ fn a_walk_finds_the_nearest_rows() {
         for (query, hits) in queries.chunks(DIM).zip(answers.iter()) {
             let distances: Vec<f64> = rows.chunks(DIM).map(|row| squared_distance(query, row)).collect();
             let rank = |id: u64| distances.iter().filter(|&&other| other < distances[id as usize]).count();
-            found += hits.iter().filter(|hit| rank(hit.id) < 10).count();
+            found += hits.iter().filter(|hit| rank(hit.id.number().unwrap()) < 10).count();
         }
         assert!(found >= 392, "{found} of 400 at {}", kernel_level().unwrap());
     }
