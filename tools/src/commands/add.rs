@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use annfile::Index;
-use anyhow::Result;
+use annfile::{IdKind, Index};
+use annfile_import::Feed;
+use anyhow::{Result, ensure};
 use clap::error::ErrorKind;
 
 use super::writing::{self, TransactionOptions};
@@ -36,11 +37,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     // The inputs are checked first, so that a slow pipe or a wrong name keeps no other writer waiting.
-    let mut feed = args.rows.open(&args.inputs, &args.index, Some(&Index::open(&args.index)?))?;
-    if args.upsert && feed.ids().is_none() {
-        let message = "--upsert needs ids, but the input has none; give --ids FILE or --id-column NAME\n";
-        clap::Error::raw(ErrorKind::MissingRequiredArgument, message).exit();
-    }
+    let mut feed = open_feed(args)?;
     let progress = Progress::new();
     let mut transaction = args.transaction.begin(&args.index, &progress)?;
     let (rows_before, mut first_id) = (transaction.before().len(), None);
@@ -60,4 +57,20 @@ pub fn run(args: &Args) -> Result<()> {
     let (added, rows) = (counted(added, "row"), counted(rows, "row"));
     output::say(&format!("added {added} to {}{detail}; it now has {rows}", args.index.display()));
     Ok(())
+}
+
+fn open_feed(args: &Args) -> Result<Feed> {
+    const NO_IDS: &str = "the input has no ids; give --ids FILE or --id-column NAME";
+    let index = Index::open(&args.index)?;
+    let feed = args.rows.open(&args.inputs, &args.index, Some(&index))?;
+    if args.upsert && feed.ids().is_none() {
+        clap::Error::raw(ErrorKind::MissingRequiredArgument, format!("--upsert is given, but {NO_IDS}\n"))
+            .exit();
+    }
+    ensure!(
+        feed.ids().is_some() || index.id_kind() != Some(IdKind::Text),
+        "{} has text ids, but {NO_IDS}",
+        args.index.display()
+    );
+    Ok(feed)
 }

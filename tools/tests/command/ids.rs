@@ -95,6 +95,7 @@ fn add_follows_the_kind_of_the_index() {
     sandbox.pipe(b"7\n", "add text.ann q.npy --ids -");
     sandbox.pipe(&npy("|u1", &[1], &[8]), "add text.ann q.npy --ids -");
     assert_eq!(Contents::of(&sandbox, "text.ann").ids, ["7", "8", "a", "b", "c"]);
+    sandbox.refuses("add text.ann q.npy", "text.ann has text ids, but the input has no ids; give --ids");
     sandbox.write("ids.txt", "7\n");
     sandbox
         .refuses("add x.ann q.npy --ids ids.txt --id-kind text", "the ids of x.ann are of the kind number");
