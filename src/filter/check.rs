@@ -2,7 +2,7 @@
 
 use super::{
     Condition, Constant, Filter, Literal, MAX_FILTER_DEPTH, Name, Node, Place, Predicate, Scalar, Span,
-    Subject,
+    Subject, are_comparable,
 };
 use crate::error::{Error, Result};
 use crate::fields::{Field, FieldType, Timestamp, Value};
@@ -141,26 +141,18 @@ fn scalar_for(
     field_type: FieldType,
     Literal { constant, place }: &Literal,
 ) -> Result<Option<Scalar<'static>>> {
-    let (own_type, scalar) = match constant {
-        Constant::Large(number) => (FieldType::Integer, Scalar::Integer(*number)),
-        Constant::Value(Value::Text(text)) if field_type == FieldType::Timestamp => {
-            let time: Timestamp = text.parse().map_err(|error| place.error(format!("{error}")))?;
-            (field_type, Scalar::of_value(&time.into()))
-        }
-        Constant::Value(value) => match value.field_type() {
-            Some(own_type) => (own_type, Scalar::of_value(value)),
-            None => return Ok(None),
-        },
-    };
-    let hint = match (field_type, own_type) {
-        (FieldType::Integer | FieldType::Float, FieldType::Integer | FieldType::Float)
-        | (FieldType::Text | FieldType::List, FieldType::Text)
-        | (FieldType::Boolean, FieldType::Boolean)
-        | (FieldType::Timestamp, FieldType::Timestamp) => return Ok(Some(scalar)),
-        (FieldType::Integer | FieldType::Float, _) => "a number, without quotes",
-        (FieldType::Text | FieldType::List, _) => "text, in single quotes",
-        (FieldType::Boolean, _) => "TRUE or FALSE",
-        (FieldType::Timestamp, _) => "a date or a time, such as '2024-03-01'",
+    if let (Constant::Value(Value::Text(text)), FieldType::Timestamp) = (constant, field_type) {
+        let time: Timestamp = text.parse().map_err(|error| place.error(format!("{error}")))?;
+        return Ok(Some(Scalar::of_value(&time.into())));
+    }
+    let Some((own_type, scalar)) = constant.typed() else { return Ok(None) };
+    let hint = match field_type {
+        _ if are_comparable(field_type, own_type) => return Ok(Some(scalar)),
+        FieldType::List if own_type == FieldType::Text => return Ok(Some(scalar)),
+        FieldType::Integer | FieldType::Float => "a number, without quotes",
+        FieldType::Text | FieldType::List => "text, in single quotes",
+        FieldType::Boolean => "TRUE or FALSE",
+        FieldType::Timestamp => "a date or a time, such as '2024-03-01'",
     };
     Err(place.error(format!("{:?} has the type {field_type}, so compare it with {hint}", name.text)))
 }

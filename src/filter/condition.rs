@@ -50,7 +50,7 @@ impl<'a> Scalar<'a> {
         }
     }
 
-    /// `value` is neither null nor a list.
+    /// That of a null or a list means nothing.
     pub fn of_value(value: &Value) -> Scalar<'static> {
         match *value {
             Value::Integer(number) => Scalar::Integer(number.into()),

@@ -2,6 +2,7 @@
 
 mod check;
 mod condition;
+mod like;
 mod parse;
 mod place;
 mod tokens;
@@ -11,12 +12,14 @@ pub(crate) use condition::{Condition, Scalar, Span, Subject};
 pub use typed::{FieldName, field};
 
 use crate::error::Result;
-use crate::fields::Value;
+use crate::fields::{FieldType, Value};
 use crate::id::{AsId, IdRef};
 use place::Place;
+use std::cmp::Ordering;
 use std::sync::Arc;
 
-/// The most levels of `AND`, `OR`, `NOT` and parentheses within each other.
+/// The most levels within each other: of parentheses and `NOT` in a filter's text, and of `and`, `or` and `!`
+/// in a typed one. A chain of `and`, or of `or`, is one level however long it is.
 pub const MAX_FILTER_DEPTH: usize = 64;
 /// The most bytes in a filter's text.
 pub const MAX_FILTER_BYTES: usize = 4 << 20;
@@ -89,6 +92,21 @@ enum Constant {
     Large(i128),
 }
 
+impl Constant {
+    /// None for a null.
+    fn typed(&self) -> Option<(FieldType, Scalar<'static>)> {
+        match self {
+            Constant::Large(number) => Some((FieldType::Integer, Scalar::Integer(*number))),
+            Constant::Value(value) => Some((value.field_type()?, Scalar::of_value(value))),
+        }
+    }
+}
+
+fn are_comparable(one: FieldType, other: FieldType) -> bool {
+    let is_number = |field_type| matches!(field_type, FieldType::Integer | FieldType::Float);
+    (one == other && one != FieldType::List) || (is_number(one) && is_number(other))
+}
+
 #[derive(Clone)]
 pub(crate) struct Callback(pub Arc<dyn Fn(IdRef) -> bool + Send + Sync>);
 
@@ -103,14 +121,16 @@ impl Filter {
     ///
     /// It has `=`, `!=`, `<>`, `<`, `<=`, `>`, `>=`, `IN (..)`, `BETWEEN`, `IS NULL`, `IS TRUE`, `IS FALSE`,
     /// `LIKE 'prefix%'`, `STARTS WITH`, `'item' IN list`, `AND`, `OR`, `NOT` and parentheses. Text and
-    /// timestamps go in single quotes, and names that need it in double ones.
+    /// timestamps go in single quotes, and names that need it in double ones. Letter case counts in text,
+    /// also for `LIKE`, but not in names and keywords.
     pub fn parse(text: &str) -> Result<Filter> {
         Filter::parse_with(text, &[])
     }
 
     /// The same, where each `?` stands for the next of `parameters`. After `IN`, one may be a list.
+    /// `? IS NULL OR lang = ?` makes a condition optional.
     pub fn parse_with(text: &str, parameters: &[Value]) -> Result<Filter> {
-        parse::parse(text, parameters).map(|node| Filter { node, depth: 1 })
+        parse::parse(text, parameters).map(|node| Filter { node, depth: 0 })
     }
 
     /// The rows that have one of `ids`.
@@ -122,7 +142,7 @@ impl Filter {
             }
             Scalar::of_id(id.as_id()).into_owned()
         }));
-        Filter { node: Node::Ids(scalars, examples), depth: 1 }
+        Filter { node: Node::Ids(scalars, examples), depth: 0 }
     }
 
     /// The rows whose ids `keep` accepts.
@@ -130,33 +150,34 @@ impl Filter {
     /// It is asked about every row that the other conditions leave, so [prepare](crate::Index::select) such
     /// a filter once for many queries.
     pub fn callback(keep: impl Fn(IdRef) -> bool + Send + Sync + 'static) -> Filter {
-        Filter { node: Node::Callback(Callback(Arc::new(keep))), depth: 1 }
+        Filter { node: Node::Callback(Callback(Arc::new(keep))), depth: 0 }
     }
 
     /// The rows that match both.
     pub fn and(self, other: Filter) -> Filter {
-        match self.node {
-            Node::And(parts) => other.joining(parts, self.depth, Node::And),
-            node => other.joining(vec![node], self.depth + 1, Node::And),
-        }
+        self.joined(other, true)
     }
 
     /// The rows that match either.
     pub fn or(self, other: Filter) -> Filter {
-        match self.node {
-            Node::Or(parts) => other.joining(parts, self.depth, Node::Or),
-            node => other.joining(vec![node], self.depth + 1, Node::Or),
-        }
+        self.joined(other, false)
     }
 
-    fn joining(self, mut parts: Vec<Node>, depth: usize, join: fn(Vec<Node>) -> Node) -> Filter {
-        parts.push(self.node);
-        Filter::nested(join(parts), depth.max(self.depth + 1))
+    fn joined(self, other: Filter, needs_all: bool) -> Filter {
+        let mut sides = [self, other].map(|Filter { node, depth }| match (node, needs_all) {
+            (Node::And(parts), true) | (Node::Or(parts), false) => (parts, depth.max(1)),
+            (node, _) => (vec![node], depth + 1),
+        });
+        // The shorter side moves, so that a chain takes linear time from whichever end it grows.
+        sides.sort_by_key(|(parts, _)| std::cmp::Reverse(parts.len()));
+        let [(mut parts, depth), (more, other_depth)] = sides;
+        parts.extend(more);
+        Filter::nested(if needs_all { Node::And(parts) } else { Node::Or(parts) }, depth.max(other_depth))
     }
 
     fn nested(node: Node, depth: usize) -> Filter {
         if depth > MAX_FILTER_DEPTH {
-            Filter { node: Node::TooDeep, depth: 1 }
+            Filter { node: Node::TooDeep, depth: 0 }
         } else {
             Filter { node, depth }
         }
@@ -208,6 +229,29 @@ impl Comparison {
             Comparison::AtLeast => Comparison::AtMost,
             symmetric => symmetric,
         }
+    }
+
+    fn holds_for(self, order: Ordering) -> bool {
+        match self {
+            Comparison::Equal => order.is_eq(),
+            Comparison::Unequal => order.is_ne(),
+            Comparison::Less => order.is_lt(),
+            Comparison::AtMost => order.is_le(),
+            Comparison::Greater => order.is_gt(),
+            Comparison::AtLeast => order.is_ge(),
+        }
+    }
+
+    /// For such text as `1 = 1`, with which programs start a chain of conditions.
+    fn of_literals(self, left: &Literal, right: &Literal) -> Result<Node> {
+        let (Some(ours), Some(theirs)) = (left.constant.typed(), right.constant.typed()) else {
+            return Ok(Node::Constant(None));
+        };
+        if !are_comparable(ours.0, theirs.0) {
+            let problem = format!("the types {} and {} cannot be compared", ours.0, theirs.0);
+            return Err(right.place.error(problem));
+        }
+        Ok(Node::Constant(Some(self.holds_for(ours.1.compare(&theirs.1)))))
     }
 
     fn of(self, name: Name, literal: Literal) -> Node {

@@ -1,14 +1,16 @@
 //! The grammar of a filter's text. Each method reads one rule, from the current token on.
 
+use super::like::like;
 use super::tokens::{Token, Tokens};
 use super::{
     Comparison, Constant, Literal, MAX_FILTER_BYTES, MAX_FILTER_DEPTH, Name, Node, Place, Predicate, between,
 };
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::fields::{Timestamp, Value};
 
 /// These are names only in quotes.
 const RESERVED: [&str; 7] = ["and", "or", "not", "in", "is", "between", "like"];
+const NO_NAME: &str = "expected a field; names go in double quotes or none";
 
 pub(super) fn parse(text: &str, parameters: &[Value]) -> Result<Node> {
     if text.len() > MAX_FILTER_BYTES {
@@ -80,23 +82,27 @@ impl Parser<'_> {
     }
 
     fn term(&mut self) -> Result<Node> {
-        if self.depth > MAX_FILTER_DEPTH {
-            return Err(self.place.error(format!("it nests more than {MAX_FILTER_DEPTH} levels deep")));
-        }
-        self.depth += 1;
-        let node = if self.skip("NOT")? {
-            !self.term()?
+        let opening = self.place.clone();
+        Ok(if self.skip("NOT")? {
+            !self.nested(&opening, Parser::term)?
         } else if self.skip("(")? {
-            let inner = self.any()?;
+            let inner = self.nested(&opening, Parser::any)?;
             self.expect(")").map(|()| inner)?
         } else {
+            let is_quoted = matches!(self.token, Token::Constant(Constant::Value(Value::Text(_))));
             match self.operand()? {
                 Operand::Name(name) => self.test_of_name(name)?,
-                Operand::Literal(literal) => self.test_of_literal(literal)?,
+                Operand::Literal(literal) => self.test_of_literal(literal, is_quoted)?,
             }
-        };
-        self.depth -= 1;
-        Ok(node)
+        })
+    }
+
+    fn nested(&mut self, opening: &Place, rule: fn(&mut Self) -> Result<Node>) -> Result<Node> {
+        if self.depth == MAX_FILTER_DEPTH {
+            return Err(opening.error(format!("it nests more than {MAX_FILTER_DEPTH} levels deep")));
+        }
+        self.depth += 1;
+        rule(self).inspect(|_| self.depth -= 1)
     }
 
     fn operand(&mut self) -> Result<Operand> {
@@ -131,8 +137,11 @@ impl Parser<'_> {
         match self.operand()? {
             Operand::Literal(literal) => Ok(literal),
             Operand::Name(Name { text, place }) => {
-                let text: String = text.replace('\'', "''").escape_debug().take(60).collect();
-                Err(place.error(format!("expected a value; text goes in single quotes, as in '{text}'")))
+                let text: String = text.chars().filter(|letter| !letter.is_control()).take(60).collect();
+                let text = text.replace('\'', "''");
+                Err(place.error(format!(
+                    "expected a value, not a field; text goes in single quotes, as in '{text}'"
+                )))
             }
         }
     }
@@ -140,9 +149,7 @@ impl Parser<'_> {
     fn name(&mut self) -> Result<Name> {
         match self.operand()? {
             Operand::Name(name) => Ok(name),
-            Operand::Literal(literal) => {
-                Err(literal.place.error("expected a field; names go in double quotes or none"))
-            }
+            Operand::Literal(literal) => Err(literal.place.error(NO_NAME)),
         }
     }
 
@@ -153,11 +160,7 @@ impl Parser<'_> {
         } else if self.skip("IS")? {
             return self.negatable(|parser| parser.truth_test(name));
         }
-        let is_bare = match &self.token {
-            Token::Word(word) => ["and", "or"].iter().any(|joiner| word.eq_ignore_ascii_case(joiner)),
-            token => matches!(token, Token::End | Token::Sign(')')),
-        };
-        if is_bare {
+        if self.ends_term() {
             return Ok(equals_truth(name, true));
         }
         self.negatable(|parser| {
@@ -167,39 +170,74 @@ impl Parser<'_> {
             } else if parser.skip("IN")? {
                 Predicate::In(parser.list()?)
             } else if parser.skip("LIKE")? {
-                parser.like()?
+                let pattern = parser.literal()?;
+                like(pattern, parser.skip("ESCAPE")?.then(|| parser.escape_character()).transpose()?)?
             } else if parser.skip("STARTS")? {
                 Predicate::StartsWith(parser.expect("WITH").and_then(|()| parser.literal())?)
             } else if parser.skip("CONTAINS")? {
                 Predicate::Contains(parser.literal()?)
             } else {
-                return Err(parser
-                    .place
-                    .error("expected a comparison, IN, BETWEEN, IS, LIKE, STARTS WITH or CONTAINS"));
+                return Err(parser.no_test_of(&name));
             };
             Ok(Node::Test(name, predicate))
         })
     }
 
-    fn test_of_literal(&mut self, literal: Literal) -> Result<Node> {
+    /// `is_quoted` if it was written as text, which is a misquoted name unless a field follows.
+    fn test_of_literal(&mut self, literal: Literal, is_quoted: bool) -> Result<Node> {
+        let place = literal.place.clone();
         if let Token::Comparison(comparison) = self.token {
             self.advance()?;
-            let name = self.name()?;
+            let name = match self.operand()? {
+                Operand::Name(name) => name,
+                Operand::Literal(_) if is_quoted => return Err(place.error(NO_NAME)),
+                Operand::Literal(right) => return comparison.of_literals(&literal, &right),
+            };
             if comparison == Comparison::Equal && name.text.eq_ignore_ascii_case("ANY") && self.skip("(")? {
                 let list = self.name()?;
                 return self.expect(")").map(|()| Node::Test(list, Predicate::Contains(literal)));
             }
             return Ok(comparison.mirrored().of(name, literal));
         }
+        let is_null = literal.constant.typed().is_none();
         match literal.constant {
-            Constant::Value(Value::Boolean(truth)) => Ok(Node::Constant(Some(truth))),
-            Constant::Value(Value::Null) if !matches!(&self.token, Token::Word(word) if word.eq_ignore_ascii_case("IN")) => {
-                Ok(Node::Constant(None))
+            Constant::Value(Value::Boolean(truth)) if self.ends_term() => Ok(Node::Constant(Some(truth))),
+            _ if is_null && self.ends_term() => Ok(Node::Constant(None)),
+            _ if !is_quoted && self.skip("IS")? => {
+                self.negatable(|parser| parser.expect("NULL").map(|()| Node::Constant(Some(is_null))))
             }
-            _ => self.negatable(|parser| match parser.skip("IN")? {
-                true => Ok(Node::Test(parser.name()?, Predicate::Contains(literal))),
-                false => Err(parser.place.error("expected a comparison or IN")),
+            _ => self.negatable(|parser| {
+                if parser.skip("BETWEEN")? {
+                    let low = Comparison::AtMost.of(parser.name()?, literal.clone());
+                    parser.expect("AND")?;
+                    Ok(Node::And(vec![low, Comparison::AtLeast.of(parser.name()?, literal)]))
+                } else if parser.skip("IN")? && !matches!(parser.token, Token::Sign('(')) {
+                    Ok(Node::Test(parser.name()?, Predicate::Contains(literal)))
+                } else {
+                    Err(place.error(NO_NAME))
+                }
             }),
+        }
+    }
+
+    fn ends_term(&self) -> bool {
+        match &self.token {
+            Token::Word(word) => ["and", "or"].iter().any(|joiner| word.eq_ignore_ascii_case(joiner)),
+            token => matches!(token, Token::End | Token::Sign(')')),
+        }
+    }
+
+    /// The error for a name that no test follows.
+    fn no_test_of(&self, name: &Name) -> Error {
+        const TESTS: &str = "expected a comparison, IN, BETWEEN, IS, LIKE, STARTS WITH or CONTAINS";
+        match &self.token {
+            _ if name.text.eq_ignore_ascii_case("WHERE") => name.place.error("leave out the word WHERE"),
+            Token::Sign('(') => name.place.error("a filter has no functions"),
+            Token::Word(word) if word.eq_ignore_ascii_case("ILIKE") => {
+                self.place.error("letter case always counts in text; use LIKE")
+            }
+            Token::Word(_) => self.place.error(format!("{TESTS}; a name with spaces goes in double quotes")),
+            _ => self.place.error(TESTS),
         }
     }
 
@@ -219,49 +257,18 @@ impl Parser<'_> {
     }
 
     fn list(&mut self) -> Result<Vec<Literal>> {
-        if let (Token::Sign('?'), [Value::List(items), ..]) = (&self.token, self.parameters.as_slice()) {
-            let place = self.literal()?.place;
-            return Ok(items
-                .iter()
-                .map(|item| Literal { constant: Constant::Value(item.into()), place: place.clone() })
-                .collect());
+        if let (Token::Sign('?'), [Value::List(_), ..]) = (&self.token, self.parameters.as_slice()) {
+            return self.literal().map(items_of);
         }
         self.expect("(")?;
-        let mut literals = Vec::new();
+        let (mut literals, mut is_first) = (Vec::new(), true);
         while !self.skip(")")? {
-            if !literals.is_empty() && !self.skip(",")? {
+            if !std::mem::take(&mut is_first) && !self.skip(",")? {
                 return Err(self.place.error("expected , or )"));
             }
-            literals.push(self.literal()?);
+            literals.extend(items_of(self.literal()?));
         }
         Ok(literals)
-    }
-
-    fn like(&mut self) -> Result<Predicate> {
-        let Literal { constant, place } = self.literal()?;
-        let escape = self.skip("ESCAPE")?.then(|| self.escape_character()).transpose()?;
-        let Constant::Value(Value::Text(pattern)) = constant else {
-            return Ok(Predicate::StartsWith(Literal { constant, place }));
-        };
-        let (mut letters, mut fixed, mut is_prefix) = (pattern.chars(), String::new(), false);
-        while let Some(letter) = letters.next() {
-            let is_escape = Some(letter) == escape;
-            match letter {
-                '%' if !is_escape => is_prefix = true,
-                _ if is_prefix => return Err(place.error("LIKE takes only a prefix, with % at the end")),
-                '_' if !is_escape => {
-                    return Err(
-                        place.error("LIKE takes only a prefix, and _ would be a wildcard; use STARTS WITH")
-                    );
-                }
-                _ if is_escape => {
-                    fixed.push(letters.next().ok_or_else(|| place.error("it ends in the escape character"))?)
-                }
-                _ => fixed.push(letter),
-            }
-        }
-        let literal = Literal { constant: Constant::Value(fixed.into()), place };
-        Ok(if is_prefix { Predicate::StartsWith(literal) } else { Predicate::In(vec![literal]) })
     }
 
     fn escape_character(&mut self) -> Result<char> {
@@ -272,6 +279,14 @@ impl Parser<'_> {
             other => Err(other.place.error("expected one character in quotes")),
         }
     }
+}
+
+/// A parameter that is a list stands for its items.
+fn items_of(literal: Literal) -> Vec<Literal> {
+    let Constant::Value(Value::List(items)) = literal.constant else { return vec![literal] };
+    let item =
+        |item: String| Literal { constant: Constant::Value(item.into()), place: literal.place.clone() };
+    items.into_iter().map(item).collect()
 }
 
 fn equals_truth(name: Name, truth: bool) -> Node {

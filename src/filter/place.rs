@@ -36,9 +36,9 @@ fn excerpt(text: &str, bytes: Range<usize>) -> String {
         Some((cut, _)) => shown(&text[..cut]) + "...",
         None => shown(text),
     };
-    let before = match text[..bytes.start].char_indices().nth_back(SHOWN_CHARS) {
-        Some((cut, _)) => format!("...{}", shown(&text[cut..bytes.start])),
-        None => shown(&text[..bytes.start]),
+    let before = match text[..bytes.start].char_indices().nth_back(SHOWN_CHARS - 1) {
+        Some((cut @ 1.., _)) => format!("...{}", shown(&text[cut..bytes.start])),
+        _ => shown(&text[..bytes.start]),
     };
     let (marked, after) = (first_chars(&text[bytes.clone()]), first_chars(&text[bytes.end..]));
     format!(

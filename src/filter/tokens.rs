@@ -76,6 +76,7 @@ fn first_token(text: &str) -> (Result<Token, &'static str>, usize) {
             (Ok(Token::Word(text[..bytes].to_owned())), bytes)
         }
         '&' | '|' | '!' => (Err("write AND, OR and NOT as words"), 1),
+        '*' | '/' | '%' => (Err("a filter has no arithmetic; a pattern goes in single quotes"), 1),
         '[' | ']' => (Err("a list of values goes in round brackets"), 1),
         '‘' | '’' | '“' | '”' => (Err("text goes in plain single quotes"), first.len_utf8()),
         _ => (Err("this character has no meaning here"), first.len_utf8()),

@@ -18,7 +18,7 @@ fn literal(value: impl Into<Value>) -> Literal {
 }
 
 fn leaf(node: Node) -> Filter {
-    Filter { node, depth: 1 }
+    Filter { node, depth: 0 }
 }
 
 macro_rules! comparisons {
