@@ -14,7 +14,8 @@ use crate::error::Result;
 use crate::fields::FieldType;
 use crate::filter::{Condition, Scalar, Subject};
 use crate::id::IdRef;
-use ranks::{Runs, complement, intersection, runs_within};
+use ranks::{Runs, complement, intersection, runs_within, union};
+use std::mem::take;
 use zerocopy::{FromBytes, Immutable, KnownLayout};
 
 /// Testing one row costs as much as reading so many postings.
@@ -42,6 +43,12 @@ enum Test<'a> {
     Callback(&'a (dyn Fn(IdRef) -> bool + Send + Sync), bool),
 }
 
+impl Test<'_> {
+    fn runs(&mut self) -> Option<&mut Runs> {
+        if let Test::Numbers(_, runs, _) | Test::IdRanks(runs) = self { Some(runs) } else { None }
+    }
+}
+
 struct Step<'a> {
     test: Test<'a>,
     /// No more rows pass. A callback counts as more than all, so that it comes last.
@@ -60,8 +67,8 @@ impl<'a> Selector<'a> {
         let bind_all =
             |parts: &'a [Condition]| parts.iter().map(|part| self.bind(part)).collect::<Result<Vec<_>>>();
         self.counted(match condition {
-            Condition::All(parts) => Test::All(self.joined(bind_all(parts)?)?),
-            Condition::Any(parts) => Test::Any(bind_all(parts)?),
+            Condition::All(parts) => self.joined(bind_all(parts)?, true)?,
+            Condition::Any(parts) => self.joined(bind_all(parts)?, false)?,
             Condition::Callback(callback, answer) => Test::Callback(&*callback.0, *answer),
             Condition::IsNull(field, is_null) => match segment.column(field)? {
                 Some(column) => Test::Numbers(column, Vec::from_iter(Some(0..1)), *is_null),
@@ -108,30 +115,36 @@ impl<'a> Selector<'a> {
         Ok(Step { test, most_rows })
     }
 
-    /// Orders steps that must all pass, narrowest first. Two ends of a range become one step, as each may be broad.
-    fn joined(&self, mut steps: Vec<Step<'a>>) -> Result<Vec<Step<'a>>> {
+    /// Joins steps of which all or any must pass. Those on one column become one step: the two ends of a range
+    /// may each be broad, and a long chain then costs no more than a list of values.
+    fn joined(&self, mut steps: Vec<Step<'a>>, needs_all: bool) -> Result<Test<'a>> {
         let subject = |step: &Step| match &step.test {
-            Test::Numbers(column, ..) if column.field_type() != FieldType::List => {
+            // A list may have one item in each of two runs.
+            Test::Numbers(column, _, true) if !needs_all || column.field_type() != FieldType::List => {
                 Some(column.layout.numbers.start)
             }
             Test::IdRanks(_) => Some(0),
             _ => None,
         };
         steps.sort_by_key(subject);
-        steps.dedup_by(|later, first| {
-            let is_same = subject(later).is_some() && subject(later) == subject(first);
-            if is_same
-                && let Test::Numbers(_, runs, _) | Test::IdRanks(runs) = &mut first.test
-                && let Test::Numbers(_, others, _) | Test::IdRanks(others) = &later.test
-            {
-                *runs = intersection(runs, others);
+        let (mut steps, mut joined) = (steps.into_iter().peekable(), Vec::new());
+        while let Some(mut step) = steps.next() {
+            let own = subject(&step);
+            let alike = std::iter::from_fn(|| steps.next_if(|later| own.is_some() && subject(later) == own));
+            let mut sets: Vec<Runs> = alike.filter_map(|mut later| later.test.runs().map(take)).collect();
+            if let Some(runs) = step.test.runs().filter(|_| !sets.is_empty()) {
+                sets.push(take(runs));
+                *runs = if needs_all { intersection(sets.iter()) } else { union(sets.concat()) };
+                step = self.counted(step.test)?;
             }
-            is_same
-        });
-        let mut steps: Vec<_> =
-            steps.into_iter().map(|step| self.counted(step.test)).collect::<Result<_>>()?;
-        steps.sort_by_key(|step| step.most_rows);
-        Ok(steps)
+            joined.push(step);
+        }
+        joined.sort_by_key(|step| step.most_rows);
+        Ok(match joined.len() {
+            1 => joined.remove(0).test,
+            _ if needs_all => Test::All(joined),
+            _ => Test::Any(joined),
+        })
     }
 
     /// Those rows of `within`, or of the whole segment, that pass.

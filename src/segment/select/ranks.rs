@@ -78,15 +78,23 @@ pub(super) fn complement(runs: &Runs, ranks: Range<u32>) -> Runs {
     starts.zip(ends).map(|(start, end)| start..end).filter(|gap| !gap.is_empty()).collect()
 }
 
-pub(super) fn intersection(runs: &Runs, others: &Runs) -> Runs {
-    let overlaps = runs.iter().flat_map(|run| {
-        let later = &others[others.partition_point(|other| other.end <= run.start)..];
-        later
-            .iter()
-            .take_while(|other| other.start < run.end)
-            .map(|other| other.start.max(run.start)..other.end.min(run.end))
+/// The ranks that any of `runs` holds.
+pub(super) fn union(mut runs: Vec<Range<u32>>) -> Runs {
+    runs.sort_unstable_by_key(|run| run.start);
+    runs.dedup_by(|later, first| {
+        let touches = later.start <= first.end;
+        if touches {
+            first.end = first.end.max(later.end);
+        }
+        touches
     });
-    overlaps.collect()
+    runs
+}
+
+/// The ranks that all of `sets` hold, of which there is at least one.
+pub(super) fn intersection<'a>(sets: impl Iterator<Item = &'a Runs>) -> Runs {
+    const ALL: Range<u32> = 0..u32::MAX;
+    complement(&union(sets.flat_map(|runs| complement(runs, ALL)).collect()), ALL)
 }
 
 #[inline]
