@@ -118,21 +118,25 @@ pub(super) fn admit_fields(
         if field.field_type == new.field_type || !other.has_values(other_place, new)? {
             continue;
         }
-        field.field_type = match (field.field_type, new.field_type) {
-            (_, theirs) if !existing.has_values(place, field)? => theirs,
-            (FieldType::Integer, FieldType::Float) if existing.inexact_integer(place, field)?.is_none() => {
-                FieldType::Float
-            }
-            (FieldType::Float, FieldType::Integer) if other.inexact_integer(other_place, new)?.is_none() => {
-                FieldType::Float
-            }
-            (ours, theirs) => {
-                let name = new.name();
-                return Err(Error::invalid(format!(
-                    "its field {name:?} has the type {theirs}, which was {ours} before"
-                )));
-            }
+        let (name, ours, theirs) = (new.name(), field.field_type, new.field_type);
+        let clash = |reason: &str| {
+            Error::invalid(format!(
+                "its field {name:?} has the type {theirs}, which was {ours} before{reason}"
+            ))
         };
+        let inexact = match (ours, theirs) {
+            _ if !existing.has_values(place, field)? => {
+                field.field_type = theirs;
+                continue;
+            }
+            (FieldType::Integer, FieldType::Float) => existing.inexact_integer(place, field)?,
+            (FieldType::Float, FieldType::Integer) => other.inexact_integer(other_place, new)?,
+            _ => return Err(clash("")),
+        };
+        if let Some(large) = inexact {
+            return Err(clash(&format!(", and no float holds {large} exactly")));
+        }
+        field.field_type = FieldType::Float;
     }
     Ok(())
 }
