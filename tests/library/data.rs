@@ -71,6 +71,7 @@ impl Rows {
     }
 }
 
+#[derive(Clone)]
 pub struct Random(Xoshiro256PlusPlus);
 
 impl Random {
@@ -85,6 +86,10 @@ impl Random {
 
     pub fn below(&mut self, bound: usize) -> usize {
         (self.bits() % bound as u64) as usize
+    }
+
+    pub fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
+        choices[self.below(choices.len())].clone()
     }
 
     /// Above 0, and at most 1.

@@ -3,7 +3,9 @@
 use crate::case::{Case, Folder, least_budget, segments_of};
 use crate::data::{Random, Rows};
 use crate::model::{METRICS, Model};
-use annfile::{Builder, Element, Index, Metric, Quality};
+use crate::naming::ids_of;
+use crate::records::Labels;
+use annfile::{Builder, Column, Element, IdKind, Index, Metric, Quality};
 
 fn file_bytes(rows: &Rows, batch_rows: usize, options: impl FnOnce(Builder) -> Builder) -> Vec<u8> {
     let folder = Folder::new();
@@ -35,6 +37,32 @@ fn only_the_seed_changes_the_bytes() {
             );
         }
         assert!(file_bytes(&rows, 8000, |builder| builder.metric(metric).seed(1)) != expected);
+    }
+}
+
+#[test]
+fn text_ids_and_fields_give_the_same_bytes_however_they_come() {
+    const ROWS: usize = 6000;
+    let rows = Random::new(85).embeddings(ROWS, 16, 6);
+    let ids = ids_of(IdKind::Text, &Vec::from_iter((0..ROWS as u64).map(|row| row * 7919 % 100_000)));
+    let (columns, _) = Labels::random(IdKind::Text, 85).draw(ROWS);
+    let bytes = |(threads, batch_rows, budget)| {
+        let folder = Folder::new();
+        let builder = folder.builder(16).thresholds(segments_of(5000)).expected_rows(ROWS as u64);
+        let mut build = builder.threads(threads).memory(budget).start().unwrap();
+        for part in (0..ROWS).step_by(batch_rows).map(|first| first..ROWS.min(first + batch_rows)) {
+            let cut =
+                |all: &Column| Column::new(&all.name, all.field_type, all.values[part.clone()].to_vec());
+            let (columns, rows) = (Vec::from_iter(columns.iter().map(cut)), rows.select(part.clone()));
+            build.add_with_ids(rows.vectors().with_fields(&columns), &ids[part]).unwrap();
+        }
+        let segments = build.finish().unwrap().info().unwrap().segments;
+        assert!(segments.iter().map(|segment| segment.index.is_some()).eq([true, false]));
+        folder.bytes()
+    };
+    let expected = bytes((1, ROWS, 1 << 30));
+    for way in [(3, 777, least_budget(&rows)), (0, 1, 1 << 30)] {
+        assert!(bytes(way) == expected, "threads, batch and budget {way:?}");
     }
 }
 

@@ -1,9 +1,12 @@
 //! An index that changes, beside a plain map of the rows that it should hold.
 
 use crate::case::{Case, Folder};
-use crate::data::Rows;
-use crate::model::{Model, number};
-use annfile::{Builder, Index, Transaction, Writer};
+use crate::data::{Random, Rows};
+use crate::expression::{Expression, value_of};
+use crate::model::Model;
+use crate::naming::{id_of, ids_of, number};
+use crate::records::{Labels, Record, record_of};
+use annfile::{Builder, IdKind, Index, Transaction, Writer};
 use std::collections::BTreeMap;
 
 pub type Table = BTreeMap<u64, Vec<f32>>;
@@ -26,6 +29,7 @@ pub struct Ledger {
     /// The index and its folder. [`Ledger::check`] brings the index and the models up to date.
     pub case: Case,
     pub table: Table,
+    pub labels: Labels,
     pub writer: Writer,
 }
 
@@ -33,6 +37,7 @@ pub struct Ledger {
 pub struct Entry<'a> {
     pub transaction: Transaction,
     table: &'a mut Table,
+    pub labels: &'a mut Labels,
 }
 
 impl Ledger {
@@ -48,7 +53,7 @@ impl Ledger {
 
     /// The same rows in a file of their own.
     pub fn copy(&self) -> Ledger {
-        Ledger::of(&self.case.folder.bytes(), self.table.clone())
+        Ledger { labels: self.labels.clone(), ..Ledger::of(&self.case.folder.bytes(), self.table.clone()) }
     }
 
     /// A file of these bytes, which should hold `table`.
@@ -57,15 +62,25 @@ impl Ledger {
         std::fs::write(folder.file(), bytes).unwrap();
         let index = Index::open(folder.file()).unwrap();
         let model = model_of(&table, &index);
-        Ledger { writer: index.writer(), table, case: Case { index, stored: model.clone(), model, folder } }
+        Ledger {
+            writer: index.writer(),
+            table,
+            labels: Labels::NONE,
+            case: Case { index, stored: model.clone(), model, folder },
+        }
     }
 
     pub fn writing(self, options: impl FnOnce(Writer) -> Writer) -> Ledger {
         Ledger { writer: options(self.writer), ..self }
     }
 
+    /// All rows will get ids of this kind, and random fields.
+    pub fn labelled(self, id_kind: IdKind, seed: u64) -> Ledger {
+        Ledger { labels: Labels::random(id_kind, seed), ..self }
+    }
+
     pub fn begin(&mut self) -> Entry<'_> {
-        Entry { transaction: self.writer.begin().unwrap(), table: &mut self.table }
+        Entry { transaction: self.writer.begin().unwrap(), table: &mut self.table, labels: &mut self.labels }
     }
 
     /// One transaction, whose upkeep must succeed.
@@ -84,6 +99,10 @@ impl Ledger {
         for index in [&self.case.index, &Index::open(self.case.folder.file()).unwrap()] {
             assert!(table_of(index) == self.table, "{index:?} differs from the {} rows", self.table.len());
         }
+        assert_eq!(self.case.index.fields().len(), self.labels.known.len());
+        for row in self.case.index.rows().map(Result::unwrap).take_while(|_| !self.labels.known.is_empty()) {
+            assert_eq!(&record_of(&row.fields), self.labels.record(number(&row.id)), "id {:#}", row.id);
+        }
         self.case.model = model_of(&self.table, &self.case.index);
         self.case.stored = self.case.model.clone();
         &self.case
@@ -97,28 +116,45 @@ fn model_of(table: &Table, index: &Index) -> Model {
 
 impl Entry<'_> {
     pub fn add(&mut self, rows: &Rows) -> std::ops::Range<u64> {
-        let ids = self.transaction.add(rows.vectors()).unwrap();
-        for (id, row) in ids.clone().zip(rows.iter()) {
-            assert_eq!(self.table.insert(id, row.to_vec()), None, "id {id} was given out twice");
-        }
+        let (columns, records) = self.labels.draw(rows.len());
+        let ids = self.transaction.add(rows.vectors().with_fields(&columns)).unwrap();
+        assert!(!ids.clone().any(|id| self.has(id)), "one of {ids:?} was given out twice");
+        self.note(rows, &Vec::from_iter(ids.clone()), records);
         ids
     }
 
     pub fn add_with_ids(&mut self, rows: &Rows, ids: &[u64]) {
-        self.transaction.add_with_ids(rows.vectors(), ids).unwrap();
-        self.table.extend(ids.iter().copied().zip(rows.iter().map(<[f32]>::to_vec)));
+        let ((columns, records), given) = (self.labels.draw(rows.len()), ids_of(self.labels.id_kind, ids));
+        self.transaction.add_with_ids(rows.vectors().with_fields(&columns), &given).unwrap();
+        self.note(rows, ids, records);
     }
 
     pub fn upsert(&mut self, rows: &Rows, ids: &[u64]) {
-        self.transaction.upsert(rows.vectors(), ids).unwrap();
+        let ((columns, records), given) = (self.labels.draw(rows.len()), ids_of(self.labels.id_kind, ids));
+        self.transaction.upsert(rows.vectors().with_fields(&columns), &given).unwrap();
+        self.note(rows, ids, records);
+    }
+
+    fn note(&mut self, rows: &Rows, ids: &[u64], records: Vec<Record>) {
         self.table.extend(ids.iter().copied().zip(rows.iter().map(<[f32]>::to_vec)));
+        self.labels.records.extend(ids.iter().copied().zip(records));
     }
 
     /// Checks that the right ids are reported as missing.
     pub fn delete(&mut self, ids: impl IntoIterator<Item = u64>) {
-        let ids: Vec<u64> = ids.into_iter().collect();
+        let (ids, kind): (Vec<u64>, _) = (ids.into_iter().collect(), self.labels.id_kind);
         let missing: Vec<u64> = ids.iter().copied().filter(|id| self.table.remove(id).is_none()).collect();
-        assert_eq!(self.transaction.delete(&ids).unwrap(), missing);
+        assert_eq!(self.transaction.delete(&ids_of(kind, &ids)).unwrap(), ids_of(kind, &missing));
+    }
+
+    /// Checks that the right number of rows is reported.
+    pub fn delete_where(&mut self, expression: &Expression, random: &mut Random) {
+        let (Labels { id_kind, .. }, before) = (&*self.labels, self.table.len());
+        self.table.retain(|&id, _| {
+            expression.truth(id, &value_of(&id_of(*id_kind, id)), self.labels.record(id)) != Some(true)
+        });
+        let deleted = self.transaction.delete_where(&expression.filter(*id_kind, Some(random))).unwrap();
+        assert_eq!(deleted as usize, before - self.table.len(), "{expression:?}");
     }
 
     pub fn has(&self, id: u64) -> bool {

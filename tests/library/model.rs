@@ -2,7 +2,8 @@
 
 use crate::data::Rows;
 use crate::hits::assert_well_formed;
-use annfile::{Hit, Id, Metric};
+pub use crate::naming::number;
+use annfile::{Hit, Metric};
 use rayon::prelude::*;
 use std::collections::{HashMap, HashSet};
 
@@ -26,11 +27,6 @@ fn dot(a: &[f32], b: &[f32]) -> f64 {
 
 pub fn length(vector: &[f32]) -> f64 {
     dot(vector, vector).sqrt()
-}
-
-#[track_caller]
-pub fn number(id: &Id) -> u64 {
-    id.number().expect("a file whose ids are numbers")
 }
 
 impl Model {

@@ -1,10 +1,11 @@
 //! A transaction takes effect whole, step by step as it was told, or not at all.
 
 use crate::bad_input::assert_invalid;
-use crate::case::{least_budget, segments_of};
+use crate::case::{always_indexed, least_budget, segments_of};
 use crate::data::{ELEMENTS, Random, Rows};
-use crate::ledger::{Ledger, segments};
-use annfile::{Element, Error, Id, Vectors};
+use crate::expression::Expression;
+use crate::ledger::{Entry, Ledger, segments};
+use annfile::{Element, Error, Id, IdKind, Vectors};
 
 fn column(values: &[f32]) -> Rows {
     Rows { dim: 1, values: values.to_vec() }
@@ -35,40 +36,58 @@ fn each_step_sees_the_earlier_ones() {
     }
 }
 
+/// `next` is one more than the highest id so far.
+fn random_step(entry: &mut Entry, next: &mut u64, random: &mut Random) {
+    let count = random.below(25);
+    let mut ids: Vec<u64> = (0..count).map(|_| random.below(*next as usize + 5) as u64).collect();
+    match random.below(11) {
+        0..3 => {
+            let rows = random.normal_rows(count, 3);
+            ids = (*next..*next + count as u64).collect();
+            match entry.labels.id_kind {
+                IdKind::Number => assert_eq!(entry.add(&rows), *next..*next + count as u64),
+                IdKind::Text => entry.add_with_ids(&rows, &ids),
+            }
+        }
+        3..5 => entry.upsert(&random.normal_rows(count, 3), &ids),
+        5..7 => {
+            let mut seen = std::collections::HashSet::new();
+            ids.retain(|&id| !entry.has(id) && seen.insert(id));
+            entry.add_with_ids(&random.normal_rows(ids.len(), 3), &ids);
+        }
+        7..10 => entry.delete(ids.drain(..)),
+        _ => {
+            // Three conditions together leave most rows alone.
+            let parts = (0..3).map(|_| Expression::random(entry.labels, *next as usize + 5, 1, random));
+            entry.delete_where(&Expression::Joined(true, parts.collect()), random);
+            ids.clear();
+        }
+    }
+    *next = ids.iter().fold(*next, |next, id| next.max(id + 1));
+}
+
 #[test]
 fn random_steps_agree_with_a_map() {
-    for (seed, segment_rows, defer) in [(200, 1000, false), (201, 16, false), (202, 16, true)] {
-        let mut random = Random::new(seed);
-        let mut ledger =
-            Ledger::new(3).writing(|it| it.thresholds(segments_of(segment_rows)).defer_upkeep(defer));
-        let mut next = 0;
+    for (seed, id_kind, thresholds, defer) in [
+        (200, IdKind::Number, segments_of(1000), false),
+        (201, IdKind::Text, segments_of(16), false),
+        (202, IdKind::Number, segments_of(16), true),
+        (206, IdKind::Text, always_indexed(), false),
+    ] {
+        let (mut random, mut next) = (Random::new(seed), 0);
+        let mut ledger = Ledger::new(3)
+            .labelled(id_kind, seed)
+            .writing(|it| it.thresholds(thresholds).defer_upkeep(defer));
         for round in 0..60 {
             ledger.commit(|entry| {
-                for _ in 0..random.below(6) {
-                    let count = random.below(25);
-                    let mut ids: Vec<u64> =
-                        (0..count).map(|_| random.below(next as usize + 5) as u64).collect();
-                    match random.below(5) {
-                        0 => {
-                            assert_eq!(entry.add(&random.normal_rows(count, 3)), next..next + count as u64);
-                            ids = (next..next + count as u64).collect();
-                        }
-                        1 => entry.upsert(&random.normal_rows(count, 3), &ids),
-                        2 => {
-                            let mut seen = std::collections::HashSet::new();
-                            ids.retain(|&id| !entry.has(id) && seen.insert(id));
-                            entry.add_with_ids(&random.normal_rows(ids.len(), 3), &ids);
-                        }
-                        _ => entry.delete(ids.drain(..)),
-                    }
-                    next = ids.iter().fold(next, |next, id| next.max(id + 1));
-                }
+                (0..random.below(6)).for_each(|_| random_step(entry, &mut next, &mut random))
             });
             if round % 25 == 24 {
                 ledger.writer.compact().unwrap();
             }
             ledger.check().assert_exact(&random.normal_rows(2, 3), 7);
         }
+        assert_eq!(annfile::fsck(ledger.case.folder.file()).unwrap().problems, []);
     }
 }
 
@@ -204,7 +223,7 @@ fn metadata_lasts_until_it_is_replaced() {
 #[test]
 fn a_transaction_of_several_segments_needs_only_the_least_budget() {
     let (rows, queries) = Random::new(204).embeddings(7600, 32, 8).hold_out(100);
-    let (mut ledger, thresholds) = (Ledger::new(32), segments_of(2500));
+    let (mut ledger, thresholds) = (Ledger::new(32).labelled(IdKind::Text, 204), segments_of(2500));
     let writer = ledger.writer.clone().thresholds(thresholds).defer_upkeep(true);
     let error = writer.clone().memory(1).begin().err().unwrap();
     assert!(matches!(error, Error::BudgetTooSmall { given_bytes: 1, .. }), "{error}");
@@ -213,7 +232,7 @@ fn a_transaction_of_several_segments_needs_only_the_least_budget() {
     ledger.writer = writer.memory(least_budget(&rows.select(0..2500)));
     for ledger in [&mut ledger, &mut roomy] {
         ledger.commit(|entry| {
-            entry.add(&rows.select(0..5200));
+            entry.add_with_ids(&rows.select(0..5200), &Vec::from_iter(0..5200));
             entry.delete((0..5200).step_by(50));
             entry.upsert(&rows.select(5200..7500), &Vec::from_iter((4000..6300).rev()));
         });
