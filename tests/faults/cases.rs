@@ -4,7 +4,7 @@ use crate::simulation::dice::Dice;
 use crate::simulation::disk::{Fault, Image, SimulatedDisk, listing};
 use crate::simulation::step::{Batch, Edit, Step, low_thresholds};
 use crate::simulation::{FILE_NAME, Simulation};
-use annfile::{Builder, Error, Index, Thresholds, Vectors, Writer};
+use annfile::{Builder, Error, IdKind, Index, Thresholds, Vectors, Writer};
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
@@ -12,7 +12,7 @@ use std::path::Path;
 const FAULTS: [fn(usize) -> Fault; 3] = [Fault::FailOnce, Fault::FailFrom, Fault::KillAt];
 
 fn rows(ids: Range<u64>) -> Batch {
-    Batch::new(ids.clone(), &mut Dice::new(ids.start))
+    Batch::new(ids.clone(), IdKind::Number, &mut Dice::new(ids.start))
 }
 
 fn add(ids: Range<u64>) -> Step {

@@ -10,7 +10,7 @@ const STEPS: usize = 40;
 const ROUND: u64 = 4;
 
 /// What all runs together must have met.
-const EVENTS: [&str; 22] = [
+const EVENTS: [&str; 24] = [
     "build",
     "commit",
     "abandon",
@@ -23,6 +23,8 @@ const EVENTS: [&str; 22] = [
     "graph walks",
     "deleted bitmap",
     "deleted list",
+    "id text",
+    "fields",
     "failed writes",
     "failed syncs",
     "failed upkeeps",

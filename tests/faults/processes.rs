@@ -3,7 +3,7 @@
 use crate::children::{Child, report, role, wait_for_dismissal};
 use crate::simulation::dice::Dice;
 use crate::simulation::inspect::{State, check_no_leftovers, find_state};
-use crate::simulation::model::{DIM, Model, vector};
+use crate::simulation::model::{DIM, Model, columns, vector};
 use crate::simulation::step::{Site, Step, low_thresholds};
 use crate::simulation::{FILE_NAME, Tally};
 use annfile::{Index, Vectors};
@@ -179,7 +179,8 @@ fn contend(site: &Site, contender: u32) {
     wait_for_dismissal();
     for stamp in (1000 * contender..).take(COMMITS_EACH as usize) {
         let mut transaction = writer.begin().unwrap();
-        let ids = transaction.add(Vectors::new(&vector(stamp), DIM).unwrap()).unwrap();
+        let (values, columns) = (vector(stamp), columns(&[stamp]));
+        let ids = transaction.add(Vectors::new(&values, DIM).unwrap().with_fields(&columns)).unwrap();
         let metadata = [transaction.before().metadata(), &[contender as u8]].concat();
         transaction.set_metadata(&metadata).unwrap();
         transaction.commit().unwrap().upkeep.unwrap();
@@ -208,7 +209,7 @@ fn writers_that_contend_for_the_lock_lose_no_commit() {
         running.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
     });
 
-    let mut model = Model::default();
+    let mut model = Model::new(annfile::IdKind::Number);
     reports.iter().for_each(|report| model.insert(&report[..1], &[report[1] as u32]));
     assert_eq!(model.rows.len() as u32, CONTENDERS * COMMITS_EACH);
     model.metadata = model.rows.values().map(|stamp| (stamp / 1000) as u8).collect();

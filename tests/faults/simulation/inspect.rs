@@ -4,7 +4,7 @@ use super::disk::{Image, listing, restore};
 use super::model::{DIM, Model};
 use super::step::{Batch, Edit, Site, Step};
 use super::{Checked, FILE_NAME, Tally, ensure};
-use annfile::{Disk, Index, Operation, Thresholds, Vectors, Writer};
+use annfile::{Disk, IdKind, Index, Operation, Thresholds, Vectors, Writer};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -23,7 +23,8 @@ pub fn find_state(path: &Path, allowed: &[State]) -> Checked<State> {
     for model in allowed.iter().flatten() {
         alike.extend(model.matches(&index)?.then_some(model));
     }
-    if alike.iter().any(|model| model.next_id != alike[0].next_id) {
+    // With text ids, the next one is only the model's own affair.
+    if alike.iter().any(|model| model.id_kind == IdKind::Number && model.next_id != alike[0].next_id) {
         let next_id = next_id(path)?;
         alike.retain(|model| model.next_id == next_id);
     }
@@ -77,7 +78,8 @@ pub fn check_image(folder: &Path, image: &Image, allowed: &[State], tally: &mut 
         tally.count("salvaged images", true);
     }
 
-    let batch = Batch { ids: vec![state.as_ref().map_or(0, |model| model.next_id)], stamps: vec![7] };
+    let (id, id_kind) = state.as_ref().map_or((0, IdKind::Number), |model| (model.next_id, model.id_kind));
+    let batch = Batch { ids: vec![id], id_kind, stamps: vec![7] };
     let step = match state {
         Some(_) => Step::Commit { edits: vec![Edit::Add(batch)], defer_upkeep: true },
         None => Step::Build(batch),

@@ -4,6 +4,8 @@ pub mod dice;
 pub mod disk;
 pub mod inspect;
 pub mod model;
+#[path = "../../library/naming.rs"]
+pub mod naming;
 pub mod platter;
 pub mod step;
 mod tally;

@@ -2,8 +2,12 @@
 
 use super::dice::Dice;
 use super::disk::without_syncs;
-use super::model::{DIM, Model, Stamp, values};
-use annfile::{Builder, Committed, Disk, Error, Index, Result, Thresholds, Transaction, Vectors, Writer};
+use super::model::{DIM, LARGE_STAMP, Model, Stamp, columns, score, values};
+use super::naming::ids_of;
+use annfile::{
+    Builder, Committed, Disk, Error, Id, IdKind, Index, Result, Thresholds, Transaction, Vectors, Writer,
+    field,
+};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -52,12 +56,13 @@ impl Site {
 #[derive(Clone, Debug)]
 pub struct Batch {
     pub ids: Vec<u64>,
+    pub id_kind: IdKind,
     pub stamps: Vec<Stamp>,
 }
 
 #[derive(Clone, Debug)]
 pub enum Edit {
-    /// The library must choose these ids.
+    /// The library must choose these ids, if they are numbers.
     Add(Batch),
     AddWithIds(Batch),
     /// One of the ids is taken, so the library must refuse them all.
@@ -65,7 +70,13 @@ pub enum Edit {
     Upsert(Batch),
     Delete {
         ids: Vec<u64>,
+        id_kind: IdKind,
         missing: Vec<u64>,
+    },
+    /// So many rows have a score below the bound.
+    DeleteWhere {
+        bound: f64,
+        rows: usize,
     },
     SetMetadata(Vec<u8>),
 }
@@ -91,9 +102,10 @@ fn row_count(dice: &mut Dice) -> usize {
 }
 
 impl Batch {
-    pub fn new(ids: impl IntoIterator<Item = u64>, dice: &mut Dice) -> Batch {
-        let (ids, bound): (Vec<u64>, _) = (ids.into_iter().collect(), dice.pick(&[1 << 30, 1 << 30, 256]));
-        Batch { stamps: ids.iter().map(|_| dice.below(bound) as Stamp).collect(), ids }
+    pub fn new(ids: impl IntoIterator<Item = u64>, id_kind: IdKind, dice: &mut Dice) -> Batch {
+        let (ids, bound): (Vec<u64>, _) =
+            (ids.into_iter().collect(), dice.pick(&[1 << 30, LARGE_STAMP as usize, 256]));
+        Batch { stamps: ids.iter().map(|_| dice.below(bound) as Stamp).collect(), ids, id_kind }
     }
 
     /// Rows with ids that `model` lacks, in no order. Some may be those of deleted rows.
@@ -101,11 +113,12 @@ impl Batch {
         let (mut seen, bound) = (BTreeSet::new(), model.next_id as usize + 2 * count);
         let drawn = std::iter::repeat_with(|| dice.below(bound) as u64);
         let ids = drawn.filter(|id| !model.rows.contains_key(id) && seen.insert(*id)).take(count);
-        Batch::new(ids.collect::<Vec<_>>(), dice)
+        Batch::new(ids.collect::<Vec<_>>(), model.id_kind, dice)
     }
 
-    fn with<T>(&self, call: impl FnOnce(Vectors, &[u64]) -> Result<T>) -> Result<T> {
-        call(Vectors::new(&values(&self.stamps), DIM)?, &self.ids)
+    fn with<T>(&self, call: impl FnOnce(annfile::Batch, &[Id]) -> Result<T>) -> Result<T> {
+        let (values, columns) = (values(&self.stamps), columns(&self.stamps));
+        call(Vectors::new(&values, DIM)?.with_fields(&columns), &ids_of(self.id_kind, &self.ids))
     }
 
     pub fn build(&self, site: &Site) -> Result<Index> {
@@ -113,7 +126,7 @@ impl Batch {
             return site.builder().create();
         }
         let mut build = site.builder().start()?;
-        self.with(|vectors, ids| build.add_with_ids(vectors, ids))?;
+        self.with(|rows, ids| build.add_with_ids(rows, ids))?;
         build.finish()
     }
 }
@@ -128,19 +141,30 @@ fn mostly_live(count: usize, model: &Model, dice: &mut Dice) -> Vec<u64> {
     (0..count).map(id).collect()
 }
 
+fn is_below(stamp: Stamp, bound: f64) -> bool {
+    score(stamp).is_some_and(|score| score < bound)
+}
+
 impl Edit {
     fn plan(model: &Model, dice: &mut Dice) -> Edit {
         let (kind, count) = (dice.below(16), row_count(dice));
         match kind {
             _ if model.rows.len() > CROWDED_ROWS => Edit::delete(mostly_live(200, model, dice), model),
-            0..4 => Edit::Add(Batch::new((model.next_id..).take(count), dice)),
+            0..4 => Edit::Add(Batch::new((model.next_id..).take(count), model.id_kind, dice)),
             4..6 => Edit::AddWithIds(Batch::unused(count, model, dice)),
-            6..9 => Edit::Upsert(Batch::new(mostly_live(count, model, dice), dice)),
-            9..13 => Edit::delete(mostly_live(count, model, dice), model),
+            6..9 => Edit::Upsert(Batch::new(mostly_live(count, model, dice), model.id_kind, dice)),
+            9..12 => Edit::delete(mostly_live(count, model, dice), model),
+            12 => {
+                let bound = dice.below(8) as f64 / 2.0;
+                Edit::DeleteWhere {
+                    bound,
+                    rows: model.rows.values().filter(|&&stamp| is_below(stamp, bound)).count(),
+                }
+            }
             13 if dice.one_in(4) => Edit::delete(model.rows.keys().copied().collect(), model),
             13 if !model.rows.is_empty() => {
                 let taken = model.rows.keys().copied().take(1);
-                Edit::AddClashing(Batch::new((model.next_id..).take(count).chain(taken), dice))
+                Edit::AddClashing(Batch::new((model.next_id..).take(count).chain(taken), model.id_kind, dice))
             }
             _ => Edit::SetMetadata(dice.bytes(30 * count)),
         }
@@ -149,7 +173,7 @@ impl Edit {
     pub fn delete(ids: Vec<u64>, model: &Model) -> Edit {
         let mut seen = BTreeSet::new();
         let missing = ids.iter().copied().filter(|id| !(model.rows.contains_key(id) && seen.insert(*id)));
-        Edit::Delete { missing: missing.collect(), ids }
+        Edit::Delete { missing: missing.collect(), ids, id_kind: model.id_kind }
     }
 
     fn apply(&self, model: &mut Model) {
@@ -159,26 +183,38 @@ impl Edit {
             }
             Edit::AddClashing(_) => {}
             Edit::Delete { ids, .. } => ids.iter().for_each(|id| _ = model.rows.remove(id)),
+            Edit::DeleteWhere { bound, .. } => model.rows.retain(|_, stamp| !is_below(*stamp, *bound)),
             Edit::SetMetadata(metadata) => model.metadata.clone_from(metadata),
         }
     }
 
     fn run(&self, transaction: &mut Transaction) -> Result<()> {
         match self {
-            Edit::Add(batch) => {
-                let given = batch.with(|vectors, _| transaction.add(vectors))?;
+            Edit::Add(batch) if batch.id_kind == IdKind::Number => {
+                let given = batch.with(|rows, _| transaction.add(rows))?;
                 assert_eq!(given.collect::<Vec<_>>(), batch.ids, "the ids of added rows");
             }
-            Edit::AddWithIds(batch) => batch.with(|vectors, ids| transaction.add_with_ids(vectors, ids))?,
+            Edit::Add(batch) | Edit::AddWithIds(batch) => {
+                batch.with(|rows, ids| transaction.add_with_ids(rows, ids))?
+            }
             Edit::AddClashing(batch) => {
-                let refused = batch.with(|vectors, ids| transaction.add_with_ids(vectors, ids));
+                let refused = batch.with(|rows, ids| transaction.add_with_ids(rows, ids));
                 assert!(
                     matches!(refused, Err(Error::IdExists { .. } | Error::RepeatedId { .. })),
                     "{refused:?}"
                 );
             }
-            Edit::Upsert(batch) => batch.with(|vectors, ids| transaction.upsert(vectors, ids))?,
-            Edit::Delete { ids, missing } => assert_eq!(&transaction.delete(ids)?, missing, "missing ids"),
+            Edit::Upsert(batch) => batch.with(|rows, ids| transaction.upsert(rows, ids))?,
+            Edit::Delete { ids, id_kind, missing } => assert_eq!(
+                transaction.delete(&ids_of(*id_kind, ids))?,
+                ids_of(*id_kind, missing),
+                "missing ids"
+            ),
+            Edit::DeleteWhere { bound, rows } => match transaction.delete_where(&field("score").lt(*bound)) {
+                // No row has brought the field yet.
+                Err(Error::Filter { .. }) if *rows == 0 => {}
+                deleted => assert_eq!(deleted?, *rows as u64, "deleted rows"),
+            },
             Edit::SetMetadata(metadata) => transaction.set_metadata(metadata)?,
         }
         Ok(())
@@ -216,7 +252,7 @@ impl Step {
 
     pub fn plan_build(dice: &mut Dice) -> Step {
         let count = dice.pick(&[0, 5, 30, 70, 180]);
-        Step::Build(Batch::unused(count, &Model::default(), dice))
+        Step::Build(Batch::unused(count, &Model::new(dice.pick(&[IdKind::Number, IdKind::Text])), dice))
     }
 
     pub fn name(&self) -> &'static str {
@@ -237,7 +273,10 @@ impl Step {
 
     /// The state after the step.
     pub fn outcome(&self, before: Option<&Model>) -> Model {
-        let mut model = before.filter(|_| !matches!(self, Step::Build(_))).cloned().unwrap_or_default();
+        let mut model = match self {
+            Step::Build(batch) => Model::new(batch.id_kind),
+            _ => before.expect("only a build needs no file").clone(),
+        };
         match self {
             Step::Build(batch) | Step::Merge(batch) => model.insert(&batch.ids, &batch.stamps),
             Step::Commit { edits, .. } => edits.iter().for_each(|edit| edit.apply(&mut model)),
