@@ -128,7 +128,7 @@ impl Checker<'_> {
                 format!("did you mean {nearest:?}?")
             }
             0 => "the index has no fields".to_owned(),
-            ..=LISTED_FIELDS => format!("the fields are {}", listed.join(", ")),
+            1..=LISTED_FIELDS => format!("the fields are {}", listed.join(", ")),
             _ => format!("the nearest name is {nearest:?}"),
         };
         place.error(format!("there is no field {:?}; {hint}", text.chars().take(60).collect::<String>()))
