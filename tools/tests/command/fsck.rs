@@ -106,6 +106,32 @@ fn salvage_saves_the_intact_rows_and_lists_the_others() {
 }
 
 #[test]
+fn salvage_names_text_ids_and_lost_fields_as_text() {
+    let sandbox = Sandbox::new();
+    let row = |row: usize| {
+        let title = format!("title {row}{}", "x".repeat(10_000));
+        format!(
+            "{}\n",
+            json!({ "id": format!("a\n{row}"), "vector": start_of(row).repeat(16), "title": title })
+        )
+    };
+    sandbox.write("rows.jsonl", (0..3).map(row).collect::<String>());
+    sandbox.run("build rows.jsonl -o x.ann");
+    sandbox.damage("x.ann", &start_of(0));
+    let mut bytes = sandbox.read("x.ann");
+    let last_title = bytes.windows(7).position(|text| text == b"title 2").unwrap();
+    bytes[last_title + 9000] ^= 1;
+    sandbox.write("x.ann", bytes);
+
+    let (text, _) = damaged(&sandbox, "fsck x.ann --salvage y.ann");
+    assert!(text.contains("lost: 1 id (\"a\\n0\")\n"), "{text}");
+    assert!(text.contains("saved without the field \"title\": 1 id (\"a\\n2\")\n"), "{text}");
+    let losses = &damaged_json(&sandbox, "fsck x.ann --salvage z.ann")["salvage"];
+    assert_eq!(losses["lost_ids"], json!(["a\n0"]));
+    assert_eq!(losses["lost_fields"], json!([{ "name": "title", "ids": ["a\n2"] }]));
+}
+
+#[test]
 fn a_row_that_may_have_been_deleted_is_called_doubtful() {
     let sandbox = Sandbox::with_triangles();
     let first_commit = sandbox.read("x.ann").len();
