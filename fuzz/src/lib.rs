@@ -7,10 +7,13 @@ pub mod layout;
 #[path = "../../tests/faults/simulation/mod.rs"]
 pub mod simulation;
 
+mod filtering;
 mod mutation;
+mod samples;
 mod soundness;
 mod specimen;
 
+pub use filtering::filter;
 pub use mutation::mutate_file;
 pub use soundness::fsck_and_salvage;
 

@@ -1,7 +1,11 @@
 //! What fsck and salvage promise about any bytes.
 
-use crate::specimen::{DELETED, Specimen, UPSERTED, all_rows, read_in_every_way, unless_refused};
-use annfile::{Error, Index, Row, Salvaged, fsck};
+use crate::filtering::selected;
+use crate::specimen::{
+    DELETED, FILTERED_FIELDS, Specimen, UPSERTED, all_rows, id_in, read_in_every_way, unless_refused,
+};
+use annfile::{Error, Id, Index, Row, Salvaged, Value, field, fsck};
+use std::collections::BTreeSet;
 use std::path::Path;
 
 /// The input as it is has accidental damage. With its checksums repaired it is a crafted file.
@@ -43,23 +47,47 @@ fn sound_rows(path: &Path) -> Vec<Row> {
     let rows = all_rows(&index).unwrap();
     assert_eq!((report.rows, rows.len() as u64), (Some(index.len()), index.len()));
     assert!(rows.iter().all(|row| index.get(&row.id).unwrap().as_ref() == Some(row)));
+    assert_filters_agree(&index, &rows);
     rows
 }
 
-fn assert_loses_nothing(Salvaged { lost_ids, lost_unnamed_rows, doubtful_ids, notes, .. }: &Salvaged) {
+/// A column lists the rows of each value, and the value of each row. The two must say the same.
+fn assert_filters_agree(index: &Index, rows: &[Row]) {
+    for name in index.fields().iter().take(FILTERED_FIELDS).map(|own| own.name()) {
+        let values = Vec::from_iter(rows.iter().map(|row| row.fields.get(name).unwrap()));
+        for &value in values.iter().step_by(1 + rows.len() / 4) {
+            let (filter, item) = match value {
+                Value::Null => (field(name).is_null(), None),
+                Value::List(items) if items.is_empty() => continue,
+                Value::List(items) => (field(name).contains(&items[0]), items.first()),
+                _ => (field(name).eq(value.clone()), None),
+            };
+            let matching = rows.iter().zip(&values).filter(|(_, own)| match (own, item) {
+                (Value::List(items), Some(item)) => items.contains(item),
+                _ => **own == value,
+            });
+            let expected = BTreeSet::from_iter(matching.map(|(row, _)| row.id.clone()));
+            assert_eq!(selected(index, &filter).unwrap(), expected, "{filter:?}");
+        }
+    }
+}
+
+fn assert_loses_nothing(saved: &Salvaged) {
+    let Salvaged { lost_ids, lost_unnamed_rows, doubtful_ids, lost_fields, notes, .. } = saved;
+    assert!(lost_fields.is_empty(), "{lost_fields:?}");
     assert!(lost_ids.is_empty() && *lost_unnamed_rows == 0 && doubtful_ids.is_empty(), "{notes:?}");
 }
 
 /// Only ids are compared, as a crafted manifest can ask for rounding that the stored vectors never had.
 fn assert_can_be_changed(specimen: &Specimen, rows: Vec<Row>) {
-    let kept =
-        rows.iter().filter_map(|row| row.id.number()).filter(|id| !DELETED.contains(id) && *id != UPSERTED);
-    let mut ids: Vec<u64> = kept.chain([UPSERTED]).collect();
-    ids.sort_unstable();
+    let before = Index::open(&specimen.path).unwrap();
+    let deleted = DELETED.map(|id| id_in(&before, id));
+    let kept = rows.into_iter().map(|row| row.id).filter(|id| !deleted.contains(id));
+    let ids: BTreeSet<Id> = kept.chain([id_in(&before, UPSERTED)]).collect();
     match specimen.change().and_then(|_| specimen.writer(&specimen.path).compact()) {
         Err(Error::TooNew { .. }) => {}
         changed => {
-            assert_eq!(changed.unwrap().ids().map(Result::unwrap).collect::<Vec<_>>(), ids);
+            assert_eq!(changed.unwrap().ids().map(Result::unwrap).collect::<Vec<_>>(), Vec::from_iter(ids));
             let report = fsck(&specimen.path).unwrap();
             assert!(report.is_ok(), "after a commit and a compaction: {:?}", report.problems);
         }

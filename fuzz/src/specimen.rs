@@ -1,13 +1,19 @@
 //! An input as a file, and the uses that it is put to.
 
 use crate::hits::assert_well_formed;
+use crate::simulation::naming::id_of;
 use crate::simulation::step::Site;
 use crate::simulation::{FILE_NAME, temporary_folder};
-use annfile::{Error, ErrorKind, Index, Quality, Result, Row, Thresholds, Vectors, Writer};
+use annfile::{
+    Column, Error, ErrorKind, FieldType, Filter, Id, IdKind, Index, Quality, Result, Row, Thresholds,
+    Vectors, Writer, field,
+};
 use std::path::{Path, PathBuf};
 
 /// Enough for an exact search to take its path for batches.
 const QUERIES: usize = 9;
+/// A crafted file may have a thousand fields, which would only take time.
+pub const FILTERED_FIELDS: usize = 8;
 /// The second is the first that is selected in bulk.
 const KS: [usize; 2] = [3, 33];
 
@@ -40,11 +46,26 @@ impl Specimen {
     pub fn change(&self) -> Result<Index> {
         let mut transaction = self.writer(&self.path).begin()?;
         let zeros = vec![0f32; transaction.before().dim()];
-        transaction.upsert(Vectors::new(&zeros, zeros.len())?, &[UPSERTED])?;
-        transaction.delete(&DELETED)?;
+        let vectors = Vectors::new(&zeros, zeros.len())?;
+        let (upserted, deleted) =
+            (id_in(transaction.before(), UPSERTED), DELETED.map(|id| id_in(transaction.before(), id)));
+        // This widens the seeds' integers, and a crafted file may have a field that cannot take it.
+        match transaction
+            .upsert(vectors.with_fields(&[Column::new("year", FieldType::Float, [0.5])]), &[&upserted])
+        {
+            Err(error) if error.kind() == ErrorKind::Input => transaction.upsert(vectors, &[&upserted])?,
+            result => result?,
+        }
+        transaction.delete(&deleted[1..])?;
+        transaction.delete_where(&Filter::ids(&deleted[..1]))?;
         let committed = transaction.commit()?;
         committed.upkeep.map(|()| committed.index)
     }
+}
+
+/// The id of the index's own kind that stands for `number`.
+pub fn id_in(index: &Index, number: u64) -> Id {
+    id_of(index.id_kind().unwrap_or(IdKind::Number), number)
 }
 
 /// Only the file's content may be blamed for an error.
@@ -57,9 +78,30 @@ pub fn unless_refused<T>(result: Result<T>) -> Option<T> {
 /// Each use goes ahead whatever became of the others, as they read different sections.
 pub fn read_in_every_way(index: &Index) -> Vec<Result<()>> {
     let qualities = [Quality::Effort(10), Quality::Recall(0.9), Quality::Exact];
-    let searches = qualities.into_iter().flat_map(|quality| KS.map(|k| search(index, k, quality)));
-    let found = [0, 1, 100, u64::MAX].map(|id| look_up(index, id));
-    searches.chain(found).chain([describe(index), all_rows(index).map(drop)]).collect()
+    let searches = qualities.into_iter().flat_map(|quality| KS.map(|k| search(index, k, quality, None)));
+    let found = [0, 1, 100, u64::MAX].map(|id| look_up(index, &id_in(index, id)));
+    let filtered = filters(index)
+        .into_iter()
+        .zip(qualities.into_iter().cycle())
+        .map(|(filter, quality)| search(index, 3, quality, Some(&filter)));
+    searches.chain(found).chain(filtered).chain([describe(index), all_rows(index).map(drop)]).collect()
+}
+
+/// Between them they read every array of a column, and the order of the ids.
+fn filters(index: &Index) -> Vec<Filter> {
+    let some_ids = || Filter::ids([3, 7, 500].map(|id| id_in(index, id)));
+    let of_fields = index.fields().iter().take(FILTERED_FIELDS).flat_map(|own| {
+        let name = || field(own.name());
+        let test = match own.field_type() {
+            FieldType::Integer | FieldType::Float => name().gt(-1),
+            FieldType::Boolean => name().eq(true),
+            FieldType::Text => name().starts_with("a"),
+            FieldType::Timestamp => name().lt("1970-02-01"),
+            FieldType::List => !name().contains("a"),
+        };
+        [test.clone().or(name().is_null()), test.and(some_ids())]
+    });
+    of_fields.chain([!some_ids(), Filter::callback(|id| id.to_string().len() % 2 == 0)]).collect()
 }
 
 pub fn all_rows(index: &Index) -> Result<Vec<Row>> {
@@ -78,19 +120,24 @@ fn describe(index: &Index) -> Result<()> {
     Ok(())
 }
 
-fn look_up(index: &Index, id: u64) -> Result<()> {
+fn look_up(index: &Index, id: &Id) -> Result<()> {
     let found = index.get(id)?;
     assert_eq!(found.is_some(), index.contains(id)?);
     assert!(found.is_none_or(|row| row.vector.len() == index.dim()));
     Ok(())
 }
 
-fn search(index: &Index, k: usize, quality: Quality) -> Result<()> {
+fn search(index: &Index, k: usize, quality: Quality, filter: Option<&Filter>) -> Result<()> {
     let values: Vec<f32> = (0..QUERIES * index.dim()).map(|at| (at * at % 61) as f32).collect();
-    let alone = index.search(&values[..index.dim()]).top(k).quality(quality).run()?;
-    let batch = index.search_batch(Vectors::new(&values, index.dim())?).top(k).quality(quality);
-    let answers = batch.threads(1).run()?;
+    let mut alone = index.search(&values[..index.dim()]).top(k).quality(quality);
+    let mut batch = index.search_batch(Vectors::new(&values, index.dim())?).top(k).quality(quality);
+    let selection = filter.map(|filter| index.select(filter)).transpose()?;
+    if let Some(selection) = &selection {
+        (alone, batch) = (alone.filter(selection), batch.filter(selection));
+    }
+    let (alone, answers) = (alone.run()?, batch.threads(1).run()?);
     assert_eq!(answers[0], alone);
-    answers.iter().for_each(|hits| assert_well_formed(hits, index.len().min(k as u64) as usize));
-    Ok(())
+    let rows = selection.as_ref().map_or(index.len(), |selection| selection.len());
+    answers.iter().for_each(|hits| assert_well_formed(hits, rows.min(k as u64) as usize));
+    alone.iter().try_for_each(|hit| index.fields_of(hit).map(drop))
 }
