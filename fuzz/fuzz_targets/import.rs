@@ -49,10 +49,13 @@ fn read_all(reader: &mut dyn Reader) {
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [format, choices, bytes @ ..] = input else { return };
-    let source = Source::from_stream(Cursor::new(bytes.to_vec()), None);
-    if let Ok(mut reader) =
-        source.and_then(|source| annfile_import::open(source, &options(*format, *choices)))
-    {
+    let Ok(source) = Source::from_stream(Cursor::new(bytes.to_vec()), None) else { return };
+    let options = options(*format, *choices);
+    // Other projects' parsers read these. The importers catch their panics, but the fuzzer would stop at each.
+    if matches!(Format::of(&source, &options), Ok(Format::Parquet | Format::Arrow | Format::Hdf5)) {
+        return;
+    }
+    if let Ok(mut reader) = annfile_import::open(source, &options) {
         read_all(reader.as_mut());
     }
 });

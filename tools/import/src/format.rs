@@ -99,7 +99,7 @@ impl Format {
     }
 
     /// The format that the options name, or else that which `source` shows.
-    pub(crate) fn of(source: &Source, options: &Options) -> Result<Format> {
+    pub fn of(source: &Source, options: &Options) -> Result<Format> {
         ensure!(!source.head().is_empty(), "it is empty");
         if let Some(format) = options.format.or_else(|| Format::stated_by(source)) {
             return Ok(format);
