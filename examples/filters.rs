@@ -22,7 +22,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     // A typed filter takes a user's text as it is. A selection serves any number of searches.
     let sandy = index.select(&field("tags").contains("sand"))?;
-    for query in [[1.0, 0.0], [0.8, 0.4]] {
+    for query in [[1.0, 0.0], [0.6, 0.2]] {
         println!(
             "Nearest to {query:?} with sand: {}",
             index.search(&query).top(1).filter(&sandy).run()?[0].id
