@@ -35,5 +35,6 @@ pub use reader::{Found, FoundField, FoundIds, Reader, Rows, canonical_number};
 pub use source::{Source, check_stdin_used_once, is_dash, is_stream, name_of};
 #[cfg(feature = "arrow")]
 pub use tables::write_parquet;
+pub use text::limit_threads;
 pub use truth::read_truth;
 pub use wording::{counted, some_of};

@@ -36,6 +36,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
+    args.transaction.work.limit_parsing();
     // The inputs are checked first, so that a slow pipe or a wrong name keeps no other writer waiting.
     let mut feed = open_feed(args)?;
     let progress = Progress::new();

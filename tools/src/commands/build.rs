@@ -40,6 +40,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     let started = Instant::now();
+    args.work.limit_parsing();
     let mut feed = args.rows.open(&args.inputs, &args.output, None)?;
     let progress = Progress::new();
     let mut builder = args

@@ -76,6 +76,11 @@ macro_rules! configured {
 }
 
 impl WorkOptions {
+    /// Holds the parsing of text to `--threads` too.
+    pub fn limit_parsing(&self) {
+        self.threads.into_iter().for_each(annfile_import::limit_threads);
+    }
+
     pub fn configure(&self, builder: Builder, progress: &Progress) -> Builder {
         configured!(builder, self, progress)
     }
@@ -91,7 +96,7 @@ pub struct TransactionOptions {
     #[arg(long)]
     no_upkeep: bool,
     #[command(flatten)]
-    work: WorkOptions,
+    pub work: WorkOptions,
 }
 
 impl TransactionOptions {
