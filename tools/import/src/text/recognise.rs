@@ -79,8 +79,10 @@ fn is_glove(lines: &[&[u8]]) -> bool {
         count > 0 && (word.len() == 1 || !word.iter().any(|byte| b",;\t".contains(byte)))
     };
     let are_tab_separated = lines.iter().all(|line| line.contains(&b'\t'));
+    // NumPy writes its header after this sign, which is also a word.
+    let is_remark = lines[0].starts_with(b"# ") && entries.get(1).is_none_or(|next| next.1 != entries[0].1);
     entries[0].1 > 0
-        && !lines[0].starts_with(b"# ") | (entries.get(1).map(|entry| entry.1) == Some(entries[0].1))
+        && !is_remark
         && !are_tab_separated
         && entries.iter().filter(is_entry).count() * 2 > entries.len()
         && entries.iter().any(|(word, _)| !word.trim_ascii().is_empty() && !is_number(word.trim_ascii()))

@@ -182,6 +182,8 @@ fn a_bad_first_row_is_not_passed_over_as_a_header_or_a_title() {
     for first in ["0.5,x,2.0", "1,x,3", "0.5,,", "0.5", "NA,NA,NA", "nan,1,2"] {
         assert_refused(format!("{first}\n{BARE}"), &["line 1"]);
     }
+    assert_refused("a,NA,NA\nb,0.5,1.5\nc,2.5,3.5\n", &["line 1", "NA"]);
+    assert_refused("a,\"[1, x]\"\nb,\"[1, 2]\"\n", &["line 1", "not a number"]);
     assert_refused(LISTED.replace("7,Café,1.5,\"[0.5, -1.25, 2.0]\"", "a,b,c,d"), &["line 2"]);
 }
 

@@ -88,17 +88,18 @@ impl<'a> Sample<'a> {
         self.records[row].cell(0).starts_with(b"#") && self.records[row].width() != self.width
     }
 
+    /// A title begins with words, and does not have the shape of the table.
     fn may_be_title(&self, row: usize) -> bool {
         let (record, looks) = (&self.records[row], &self.looks[row]);
-        let starts_with_words = looks.iter().find(|&&look| look != Look::Empty) == Some(&Look::Text);
-        let is_above_words = self.has_vectors && self.looks[row + 1].iter().all(|&look| look == Look::Text);
-        let is_apart = record.extent() + 1 < self.extent
-            && (self.has_vectors || record.width() != self.width)
-            || record.width() != self.width && is_above_words;
-        self.is_remark(row)
-            || starts_with_words
-                && !looks.iter().any(|look| look.is_list())
-                && (self.is_sparse(row) || is_apart)
+        let is_prose = looks.iter().find(|&&look| look != Look::Empty) == Some(&Look::Text)
+            && !looks.iter().any(|look| look.is_list());
+        // In a file of fields any row looks like a header, so a wrong guess would not show.
+        let is_short =
+            record.extent() + 1 < self.extent && (self.has_vectors || record.width() != self.width);
+        let is_above_names = self.has_vectors
+            && record.width() != self.width
+            && self.looks[row + 1].iter().all(|&look| look == Look::Text);
+        self.is_remark(row) || is_prose && (self.is_sparse(row) || is_short || is_above_names)
     }
 
     /// The cells of a column below a row.
@@ -112,26 +113,39 @@ impl<'a> Sample<'a> {
         cells.map(|(cell, _)| str::from_utf8(cell).ok()?.parse().ok()).collect()
     }
 
+    /// Whether a cell is a vector or a part of one, sound or not, so that its row is no header.
+    fn is_value(&self, row: usize, column: usize) -> bool {
+        let (cell, look) = (self.records[row].cell(column), self.looks[row][column]);
+        let is_missing_word = look == Look::Empty && !cell.is_empty();
+        let opens_list = matches!(cell, [b'[' | b'{', b'0'..=b'9' | b'-' | b' ', ..]);
+        let is_above_vectors = || self.below(row, column).mostly(|look| look.is_number() || look.is_list());
+        look.is_list() || (is_missing_word || opens_list) && is_above_vectors()
+    }
+
     fn is_header(&self, row: usize, options: &Options) -> bool {
         let (record, looks) = (&self.records[row], &self.looks[row]);
-        if self.is_remark(row) || looks.iter().any(|look| look.is_list()) {
+        if self.is_remark(row) || (0..looks.len()).any(|column| self.is_value(row, column)) {
             return false;
         }
-        let id_name = options.id_column.as_deref().unwrap_or("id");
-        let names_ids = record.cells().any(|cell| same_name(&String::from_utf8_lossy(cell), id_name));
         let words = looks.iter().filter(|&&look| look == Look::Text).count();
-        let Some(numbers) = self.whole_numbers(row).filter(|numbers| !numbers.is_empty()) else {
-            return words > 0 && !looks.iter().any(|look| look.is_number());
-        };
+        if !looks.iter().any(|look| look.is_number()) {
+            return words > 0;
+        }
+        if same_name(&String::from_utf8_lossy(record.cell(0)), options.id_column.as_deref().unwrap_or("id")) {
+            return true;
+        }
+        // With numbers in it, some cell must be unlike those below it, and the numbers few or a numbering.
+        let Some(numbers) = self.whole_numbers(row) else { return false };
         let names_values = looks.iter().enumerate().any(|(column, &look)| {
             let below = self.below(row, column);
             let is_name = look == Look::Text || column == 0 && record.cell(0).is_empty();
             is_name && below.mostly(Look::is_number) || look != Look::Empty && below.mostly(Look::is_list)
         });
         let is_numbering = counts_up(&numbers) && (numbers[0] == 0 || numbers[0] == 1 && numbers.len() > 2);
-        names_ids && numbers.is_sorted() || names_values && (numbers.len() < words || is_numbering)
+        names_values && (numbers.len() < words || is_numbering)
     }
 
+    /// Whether a row of numbers counts from 0, or is whole and rises where the rows below have fractions.
     fn may_be_numbered_header(&self, row: usize) -> bool {
         let Some(numbers) = self.whole_numbers(row).filter(|numbers| !numbers.is_empty()) else {
             return false;
