@@ -47,6 +47,21 @@ impl BucketTree<'_> {
         start..end.clamp(start, start + MAX_LEAF_ROWS as u32)
     }
 
+    /// Each cell's node and rows. Even in a damaged file they follow each other from row 0 up to `rows`.
+    pub fn cells(&self, rows: u32) -> impl Iterator<Item = (u32, Range<u32>)> {
+        let (tree, nodes) = (*self, self.nodes());
+        let first_child = move |node: u32| tree.children[node.min(nodes) as usize];
+        let first = first_child(0).min(nodes - 1);
+        let (end, mut free) = (first_child(first).clamp(first + 1, nodes), 0);
+        (first..end).map(move |cell| {
+            let next =
+                if cell + 1 == end { rows } else { first_child(first_child(cell + 1)).saturating_sub(nodes) };
+            let own = free..next.clamp(free, rows);
+            free = own.end;
+            (cell, own)
+        })
+    }
+
     /// Descends, keeping the best `beams[level]` nodes of each level. The leaves end up in `pool`.
     pub fn route(
         &self,

@@ -14,6 +14,8 @@ use zerocopy::FromBytes;
 const BLOCK_VALUES: usize = 16 << 20;
 /// Fewer queries are not worth a thread.
 const LEAST_SHARE: usize = 4;
+/// So many queries are planned as a batch, whose exact scans cost far less for each.
+const LEAST_BATCH: usize = 64;
 
 /// A search that is ready to run, for one query or for a batch.
 ///
@@ -50,6 +52,7 @@ pub struct Search<'a, Queries> {
 struct Scope {
     matches: Option<Arc<[Matches]>>,
     k: usize,
+    is_batch: bool,
 }
 
 impl<'a, Queries> Search<'a, Queries> {
@@ -102,7 +105,7 @@ impl<'a, Queries> Search<'a, Queries> {
     }
 
     /// Checks the options, and applies the filter.
-    fn scope(&self) -> Result<Scope> {
+    fn scope(&self, queries: usize) -> Result<Scope> {
         let metric = self.index.metric();
         if self.radius.is_nan() || (self.radius < 0.0 && metric != Metric::InnerProduct) {
             return Err(Error::invalid(format!("{} is no radius for the metric {metric}", self.radius)));
@@ -112,7 +115,7 @@ impl<'a, Queries> Search<'a, Queries> {
         let rows = matches
             .as_ref()
             .map_or(self.index.len(), |all| all.iter().map(|matches| matches.len() as u64).sum());
-        Ok(Scope { matches, k: rows.min(self.k as u64) as usize })
+        Ok(Scope { matches, is_batch: queries >= LEAST_BATCH, k: rows.min(self.k as u64) as usize })
     }
 
     /// Answers queries that lie one after another in `values`, from row `first_row` of the batch on.
@@ -133,7 +136,8 @@ impl<'a, Queries> Search<'a, Queries> {
             let (kernels, quality, tuning) =
                 (snapshot.kernels, self.quality, snapshot.manifest.tuning.as_ref());
             seekers.iter_mut().for_each(|seeker| seeker.nearest.member = place as u32);
-            let work = Target { kernels, segment, eligible, k, quality, tuning }.search(&mut seekers);
+            let work = Target { kernels, segment, eligible, k, quality, tuning, is_batch: scope.is_batch }
+                .search(&mut seekers);
             answers.work += work.map_err(|error| error.in_file(&snapshot.path))?;
         }
         answers.hits.extend(seekers.into_iter().map(|seeker| seeker.nearest.into_hits()));
@@ -150,7 +154,7 @@ impl<'a, Queries> Search<'a, Queries> {
 impl Search<'_, &[f32]> {
     /// Runs the search on the calling thread.
     pub fn run(self) -> Result<Vec<Hit>> {
-        let scope = &self.scope()?;
+        let scope = &self.scope(1)?;
         if self.queries.len() != self.index.dim() {
             return Err(Error::WrongDimension { expected: self.index.dim(), found: self.queries.len() });
         }
@@ -169,7 +173,7 @@ impl Search<'_, Vectors<'_>> {
 
     /// Runs the search.
     pub fn run(self) -> Result<Answers> {
-        let scope = &self.scope()?;
+        let scope = &self.scope(self.queries.rows())?;
         self.queries.check_dim(self.index.dim())?;
         let rows = self.queries.rows();
         if self.threads == 1 || rows <= LEAST_SHARE {

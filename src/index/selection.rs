@@ -36,7 +36,7 @@ pub struct Selection {
 }
 
 impl Index {
-    /// Finds the rows that match `filter`. That takes time by their number, and not by the size of the file.
+    /// Finds the rows that match `filter`. The time goes by the rows that its narrowest part leaves.
     pub fn select(&self, filter: &Filter) -> Result<Selection> {
         Ok(Selection {
             matches: self.matches(filter)?,

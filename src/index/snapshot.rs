@@ -168,8 +168,10 @@ impl Index {
         Search::new(self, query)
     }
 
-    /// Prepares a search for many queries, of any element type. Each gets the same hits as it would
-    /// alone, but a batch is faster per query, and uses all cores.
+    /// Prepares a search for many queries, of any element type. A batch is faster per query, and uses all cores.
+    ///
+    /// Each query gets the same hits as it would alone, but for one case: with a filter, a batch of 64 or
+    /// more may get the exact hits where those come cheaper.
     pub fn search_batch<'a>(&'a self, queries: Vectors<'a>) -> Search<'a, Vectors<'a>> {
         Search::new(self, queries)
     }

@@ -67,22 +67,6 @@ impl Kernels {
             sum_all(simd, sums)
         })
     }
-
-    /// Appends to `found` each position where `dots * gain + biases` is not above `limit`.
-    pub fn select(self, dots: &[f32], gain: f32, biases: &[f32], limit: f32, found: &mut Vec<u32>) {
-        with_simd!(self, simd => {
-            let blocks = dots.as_chunks().0.iter().zip(biases.as_chunks().0);
-            for (block, (dots, biases)) in blocks.enumerate() {
-                let keys = simd.mul_add(simd.load(dots), simd.splat(gain), simd.load(biases));
-                // Tested from this side, a key that overflowed to NaN is selected.
-                let mut selected = !simd.at_most(simd.splat(limit.next_up()), keys);
-                while selected != 0 {
-                    found.push(16 * block as u32 + selected.trailing_zeros());
-                    selected &= selected - 1;
-                }
-            }
-        })
-    }
 }
 
 #[inline(always)]

@@ -98,7 +98,7 @@ fn tile<S: Simd, const ROWS: usize, const BLOCKS: usize>(
 /// The row gets length 32,000. A column of weights is at most 127 * sqrt(dim) long, so by
 /// Cauchy-Schwarz no sum overflows 32 bits up to 250,000 dimensions.
 #[inline(always)]
-fn round_row<S: Simd>(simd: S, row: &[Plane], shorts: &mut [Line]) -> f32 {
+pub(super) fn round_row<S: Simd>(simd: S, row: &[Plane], shorts: &mut [Line]) -> f32 {
     let step = step_for(dot(simd, row, row).sqrt().max(1e-15), 32_000.0);
     let factor = simd.splat(1.0 / step);
     for (line, [low, high]) in shorts.iter_mut().zip(row.as_flattened().as_chunks().0) {

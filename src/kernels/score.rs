@@ -222,6 +222,20 @@ impl Kernels {
         })
     }
 
+    /// Replaces `all` with the estimates of `rows`, which are finite, and pads them with infinity.
+    pub fn estimate(self, mut scoring: Scoring, rows: &[u32], all: &mut Vec<[f32; 16]>) {
+        all.clear();
+        with_simd!(self, simd => {
+            for rows in rows.chunks(CHUNK) {
+                let mut estimates = Estimates::default();
+                scoring.book.kind.run(Score { simd, scoring: &mut scoring, rows, estimates: &mut estimates });
+                estimates.as_flattened_mut().iter_mut().for_each(|estimate| *estimate = if *estimate < 1e37 { *estimate } else { 1e37 });
+                estimates.as_flattened_mut()[rows.len()..].fill(f32::INFINITY);
+                all.extend(estimates);
+            }
+        })
+    }
+
     /// Scores `rows`, and fills `passed` with those whose estimates are at most `limit`.
     pub fn screen(self, mut scoring: Scoring, rows: &[u32], limit: f32, passed: &mut Screened) {
         passed.rows.clear();

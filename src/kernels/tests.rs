@@ -302,6 +302,54 @@ fn the_largest_projection_does_not_overflow() {
 }
 
 /// Rows that points hold exactly, around `origin`: whole multiples of a step, of which the largest is 31.
+#[test]
+fn rounded_products_stay_within_their_tolerance() {
+    let mut random = Random::new(11);
+    for (kernels, dim) in
+        Kernels::available().flat_map(|kernels| [1, 7, 64, 129, 4096].map(|dim| (kernels, dim)))
+    {
+        // Equal values all round the same way, which is the worst case.
+        let mut vector = |row: usize| -> Vec<f32> {
+            (0..dim)
+                .map(|_| if row < 2 { 0.37 } else { whole(&mut random, -99, 99) as f32 * row as f32 })
+                .collect()
+        };
+        let rows: Vec<Vec<f32>> = (0..21).map(&mut vector).collect();
+        let (mut queries, mut panel, mut keys) =
+            (ShortVectors::default(), Panel::default(), Default::default());
+        rows[1..4].iter().for_each(|row| queries.push(kernels, &padded(row)));
+        panel.resize(rows.len(), dim);
+        rows.iter().enumerate().for_each(|(place, row)| panel.set(kernels, place, &padded(row)));
+        kernels.product_keys((&queries, 0), &panel, &[[0.0; 16]; 2], &mut keys);
+        for (query, keys) in rows[1..4].iter().zip(&keys) {
+            for (row, &key) in rows.iter().zip(keys.as_flattened()) {
+                let tolerance = product_tolerance(dim) * (dot(query, query) + dot(row, row));
+                assert_near(key, -2.0 * dot(query, row), tolerance, (kernels, dim));
+            }
+        }
+    }
+}
+
+#[test]
+fn keys_are_selected_between_their_bounds() {
+    let mut random = Random::new(12);
+    for kernels in Kernels::available() {
+        let mut keys: Vec<[f32; 16]> = (0..9).map(|_| halves(&mut random, -50, 50)).collect();
+        let least = kernels.some_least_key(&keys, 10).unwrap();
+        assert!((10..40).contains(&keys.as_flattened().iter().filter(|&&key| key <= least).count()));
+        assert_eq!(kernels.some_least_key(&keys[..1], 17), None);
+        keys[8][3] = f32::NAN;
+        for [floor, limit] in [[-3.5, 7.0], [f32::NAN, 0.0], [49.5, f32::NAN]] {
+            let mut found = Vec::new();
+            kernels.select(&keys, [floor, limit], &mut found);
+            let is_out = |key: f32| key <= floor || key > limit;
+            assert!(
+                found.into_iter().eq((0..144).filter(|&place| !is_out(keys.as_flattened()[place as usize])))
+            );
+        }
+    }
+}
+
 fn rows_on_grids(random: &mut Random, origin: &[f32], count: usize) -> Vec<Vec<f32>> {
     let row = |row: usize| {
         // The first rows make the largest sums that there are.

@@ -13,7 +13,7 @@ use crate::format::{Calibration, Descriptor, Model, Section, SectionKind, Verifi
 use crate::graph::Csr;
 use crate::id::{IdKind, IdRef, MAX_ID_BYTES};
 use crate::kernels::{Line, Plane};
-use crate::storage::{Mapping, Pager};
+use crate::storage::{Mapping, Pager, Phase};
 use std::ops::Range;
 use std::sync::Arc;
 use zerocopy::FromBytes;
@@ -208,6 +208,12 @@ impl Segment {
     pub fn side_reads(&self, row: u32) -> [&[u8]; 2] {
         let checksum = self.vectors.checksum_offset((row / self.rows_per_block) as usize);
         [&self.map[checksum..][..4], &self.map[self.ids.section.range.start + 8 * row as usize..][..8]]
+    }
+
+    /// Notes all that a hit on `row` reads.
+    pub fn want_for_hit(&self, row: u32, phase: &mut Phase) {
+        phase.want(self.unverified_vector(row));
+        self.side_reads(row).into_iter().for_each(|bytes| phase.want(bytes));
     }
 
     /// An error for a row that passed its checksum, but that no writer may have written.

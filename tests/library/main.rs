@@ -23,6 +23,7 @@ mod determinism;
 mod field_types;
 mod fields;
 mod filter_text;
+mod filtered_recall;
 mod filters;
 mod fsck;
 mod fsck_fields;

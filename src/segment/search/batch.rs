@@ -1,11 +1,14 @@
-//! Taking a batch of queries through one segment's graph, in an order that suits the memory.
+//! Taking a batch of queries through one segment's codes, in an order that suits the memory.
 //!
 //! All queries are routed first and then walked in bucket order, so that consecutive ones share cache
 //! lines and pages. A few walks take turns, so that one computes while the others' loads are in flight.
 
+use super::plan::Plan;
+use super::ranking::Ranking;
 use super::rerank::Rerank;
+use super::sweep::{Course, Sweep};
 use super::walk::{Memory, Terrain, Walk};
-use super::{Eligible, Policy, Seeker, Target, Unserved, Work};
+use super::{Eligible, Next, Policy, Seeker, Target, Unserved, Work};
 use crate::error::Result;
 use crate::kernels::{
     Candidate, Codebook, Plane, Prefetcher, ProjectionBuffer, Scoring, as_values_mut, prefetch_all,
@@ -33,6 +36,7 @@ struct Workspace {
     frontier: Vec<u32>,
     routes: Routes,
     walks: Vec<Walk>,
+    sweep: Sweep,
     prefetcher: Prefetcher,
     rerank: Rerank,
     pages: Vec<usize>,
@@ -76,21 +80,24 @@ impl LiveCandidates {
     }
 }
 
-pub(super) fn search_graph<'a>(
+/// Sweeps by a plan, or else walks.
+pub(super) fn search_codes<'a>(
     target: &Target<'a, '_>,
     index: &IndexView,
     policy: &Policy,
+    sweep: Option<&Plan>,
     seekers: &mut [Seeker<'a>],
 ) -> Result<(Work, Vec<Unserved>)> {
     let books = Codebook::of_lines(index.model.lines(), index.model.steps, index.anchors);
     let terrain = Terrain { kernels: target.kernels, index, books, policy };
+    let course = sweep.map(|plan| Course::new(&terrain, plan, target.quality.miss()));
     let mut workspace = WORKSPACE.take().unwrap_or_default();
     workspace.walks.resize_with(LANES, Walk::default);
     let (mut work, mut unserved) = (Work::default(), Vec::new());
     let sorted = SORTED_BYTES / size_of::<Plane>() / index.model.steps.len();
     for (first, seekers) in (0..).step_by(sorted).zip(seekers.chunks_mut(sorted)) {
-        work.codes_scored += workspace.route(&terrain, seekers) as u64;
-        work += workspace.walk_and_rerank(&terrain, target, seekers)?;
+        work.codes_scored += workspace.route(&terrain, target.eligible, sweep.is_some(), seekers) as u64;
+        work += workspace.rank_and_rerank(&terrain, target, course.as_ref(), seekers)?;
         unserved.extend(
             workspace.unserved.drain(..).map(|query| Unserved { seeker: first + query.seeker, ..query }),
         );
@@ -103,12 +110,12 @@ pub(super) fn search_graph<'a>(
 }
 
 impl Workspace {
-    /// Projects each query and finds its leaves. Returns the number of codes scored.
-    fn route(&mut self, terrain: &Terrain, seekers: &[Seeker]) -> usize {
+    /// Projects each query and, for a walk, finds its leaves. Returns the number of codes scored.
+    fn route(&mut self, terrain: &Terrain, eligible: Eligible, is_sweep: bool, seekers: &[Seeker]) -> usize {
         let (Terrain { kernels, index, books, policy }, routes) = (terrain, &mut self.routes);
         let book = &books[0];
         let (inputs, planes, mut scored) = (index.model.mean.len(), index.model.steps.len(), 0);
-        let Walk { scorers: [scorer, ..], pool, .. } = &mut self.walks[0];
+        let Ranking { scorers: [scorer, ..], pool, .. } = &mut self.walks[0].ranking;
         routes.projected.clear();
         routes.projected.reserve(seekers.len() * planes);
         prefer_huge_pages(routes.projected.spare_capacity_mut());
@@ -129,7 +136,10 @@ impl Workspace {
             for ((place, seeker), query) in (tile * TILE..).zip(seekers).zip(projected.chunks(planes)) {
                 // A zero query has no direction: every row is as near as any other, and ids decide.
                 if seeker.query.squared_norm == 0.0 && index.space.metric != Metric::L2 {
-                    self.unserved.push(Unserved { seeker: place, depth: None });
+                    self.unserved.push(Unserved { seeker: place, next: Next::Scan });
+                    continue;
+                } else if is_sweep {
+                    routes.list.push(Route { seeker: place, first_leaf: 0, leaves: 0..0 });
                     continue;
                 }
                 scorer.start(book, query);
@@ -141,6 +151,11 @@ impl Workspace {
                     prefetcher: &mut self.prefetcher,
                 };
                 scored += index.tree.route(*kernels, scoring, policy.beams, pool, &mut self.frontier);
+                let leaves = pool.candidates().map(|leaf| index.tree.rows(leaf.row(), index.rows));
+                if eligible.are_scarce_in(leaves, policy) {
+                    self.unserved.push(Unserved { seeker: place, next: Next::Sweep });
+                    continue;
+                }
                 let first = routes.leaves.len();
                 routes.leaves.extend(pool.candidates().map(|leaf| leaf.row()));
                 let first_leaf = routes.leaves.get(first).copied().unwrap_or(0);
@@ -151,10 +166,11 @@ impl Workspace {
         scored
     }
 
-    fn walk_and_rerank<'a>(
+    fn rank_and_rerank<'a>(
         &mut self,
         terrain: &Terrain,
         target: &Target<'a, '_>,
+        course: Option<&Course>,
         seekers: &mut [Seeker<'a>],
     ) -> Result<Work> {
         let segment = target.segment;
@@ -163,7 +179,10 @@ impl Workspace {
         let mut wave = 0..self.routes.list.len().min(1);
         while !wave.is_empty() {
             let mut phase = segment.pager.begin(&segment.map, Part::Hot, &mut pages);
-            let scored = self.walk(terrain, target, wave.clone(), seekers, &mut phase)? as u64;
+            let scored = match course {
+                None => self.walk(terrain, target, wave.clone(), seekers, &mut phase)?,
+                Some(course) => self.sweep(terrain, course, wave.clone(), &mut phase),
+            } as u64;
             phase.end(wave.len(), scored / 4, 20_000 + 200 * scored);
 
             let mut phase = segment.pager.begin(&segment.map, Part::Cold, &mut pages);
@@ -187,6 +206,22 @@ impl Workspace {
         }
         self.pages = pages;
         Ok(work)
+    }
+
+    /// Sweeps for some routes, and queues their candidates. Returns the number of codes scored.
+    fn sweep(&mut self, terrain: &Terrain, course: &Course, wave: Range<usize>, phase: &mut Phase) -> usize {
+        let (mut memory, planes) =
+            (Memory { prefetcher: &mut self.prefetcher, phase }, terrain.index.model.steps.len());
+        let sweep = |&Route { seeker, .. }: &Route| {
+            self.sweep.run(terrain, course, &self.routes.projected[seeker * planes..][..planes], &mut memory);
+            let Sweep { candidates, ranking, .. } = &self.sweep;
+            match candidates.len() < course.least_candidates() {
+                true => self.unserved.push(Unserved { seeker, next: Next::Scan }),
+                false => self.rerank.add(seeker, candidates, ranking.scorers[0].resolution()),
+            }
+            ranking.codes_scored
+        };
+        self.routes.list[wave].iter().map(sweep).sum()
     }
 
     /// Walks for some routes, and queues their candidates. Returns the number of codes scored.
@@ -231,21 +266,21 @@ impl Workspace {
             };
             if let Some(route) = walking[advancing].take_if(has_ended) {
                 let findable = terrain.index.rows as usize - seekers[route.seeker].hidden.len();
-                let (seeker, resolution) = (route.seeker, walk.scorers[0].resolution());
+                let (seeker, resolution) = (route.seeker, walk.ranking.scorers[0].resolution());
                 match walk.candidates() {
                     few if few.len() < terrain.policy.depth.min(findable) => {
-                        self.unserved.push(Unserved { seeker, depth: None })
+                        self.unserved.push(Unserved { seeker, next: Next::Sweep })
                     }
                     all if are_all_eligible => self.rerank.add(seeker, all, resolution),
                     all => {
                         self.live.take_from(all, target.eligible)?;
                         match terrain.policy.deeper(&self.live.ranks, all.len()) {
                             None => self.rerank.add(seeker, &self.live.candidates, resolution),
-                            depth => self.unserved.push(Unserved { seeker, depth }),
+                            Some(depth) => self.unserved.push(Unserved { seeker, next: Next::Walk(depth) }),
                         }
                     }
                 }
-                (unfinished, scored) = (unfinished - 1, scored + walk.codes_scored);
+                (unfinished, scored) = (unfinished - 1, scored + walk.ranking.codes_scored);
                 routes.list.get(waiting.start).into_iter().for_each(|next| prefetch_all(query_of(next)));
             }
             [locating, gathering, screening, advancing] =

@@ -46,6 +46,19 @@ impl Quality {
         }
     }
 
+    pub(super) fn with_misses_times(self, factor: f64) -> Quality {
+        if let Quality::Recall(recall) = self { Quality::Recall(1.0 - (1.0 - recall) * factor) } else { self }
+    }
+
+    /// About the share of the nearest rows that may be missed.
+    pub(super) fn miss(self) -> f64 {
+        match self {
+            Quality::Recall(recall) => 1.0 - recall,
+            Quality::Effort(effort) => 1.0 / effort.max(LEAST_EFFORT) as f64,
+            Quality::Exact => 0.0,
+        }
+    }
+
     /// The effort of a walk that finds `k` hits among the `depth` nearest rows, or none for a scan.
     pub(super) fn effort(
         self,
@@ -102,6 +115,8 @@ pub(crate) struct Policy {
     pub k: usize,
     /// The number of nearest rows, deleted or not, that the walk is good for.
     pub depth: usize,
+    /// The rows that a typical query expands.
+    pub width: usize,
     pub beams: [usize; LEVELS],
     pub reach: Reach,
     /// The rows expanded in one step of the walk.
@@ -112,17 +127,20 @@ pub(crate) struct Policy {
 
 impl Policy {
     /// None where a scan is the better way.
-    pub(in crate::segment) fn new(
+    pub(in crate::segment) fn of_walk(
         index: &IndexView,
         k: usize,
         depth: usize,
         effort: usize,
     ) -> Option<Policy> {
+        Policy::new(index, k, depth, effort)
+            .filter(|policy| policy.width * ROWS_PER_WIDTH <= index.rows as usize)
+    }
+
+    /// None where even keeping so many candidates would be slower than a scan.
+    pub(super) fn new(index: &IndexView, k: usize, depth: usize, effort: usize) -> Option<Policy> {
         let (reference, extra) = (depth.max(LEAST_REFERENCE), effort.saturating_sub(LEAST_EFFORT));
-        let width = reference.saturating_add(extra);
-        if width > MAX_WIDTH || width * ROWS_PER_WIDTH > index.rows as usize {
-            return None;
-        }
+        let width = Some(reference.saturating_add(extra)).filter(|&width| width <= MAX_WIDTH)?;
         // A typical query expands `width` rows. One whose distances rise slowly is harder, and expands more.
         let rise = index.model.head.growth * (width as f32 / reference as f32).ln();
         let (growth, shift) =
@@ -134,6 +152,7 @@ impl Policy {
         Some(Policy {
             k,
             depth,
+            width,
             beams: [2 + width / 64, 3 + width / 48, 2 + width / 24],
             reach: Reach { reference, growth, shift, least_expanded, least_kept, capacity, distinct: false },
             stride: (3 + width / 20).min(super::walk::MAX_STRIDE),
@@ -152,6 +171,10 @@ impl Policy {
             None => (2 * candidates * self.k / live_ranks.len().max(1)).clamp(2 * self.depth, 8 * self.depth),
         };
         // A query that needs a little more is made up for by those that need less.
-        (needed > self.depth + self.depth / 5).then_some(needed + needed / 8)
+        (needed > self.depth + self.depth / 5).then(|| {
+            // Queries that need about the same depth get the same, and so walk together.
+            let needed = needed + needed / 16;
+            needed.next_multiple_of(needed.next_power_of_two().div_ceil(8))
+        })
     }
 }

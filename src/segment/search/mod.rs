@@ -1,11 +1,16 @@
-//! Searching one segment: by a scan, or by routing, walking the graph on codes, and reranking.
+//! Searching one segment: by an exact scan, or on codes, by a walk or a sweep, and then reranking.
 
 mod batch;
 mod effort;
+mod line_up;
 mod matches;
 mod nearest;
+mod plan;
+mod product;
+mod ranking;
 mod rerank;
 mod scan;
+mod sweep;
 mod walk;
 
 pub use effort::Quality;
@@ -17,9 +22,11 @@ pub(crate) use nearest::{Found, Nearest};
 pub(super) use scan::Scanner;
 
 use super::Segment;
+use super::reader::IndexView;
 use crate::error::Result;
 use crate::format::Tuning;
 use crate::kernels::{ExactQuery, Kernels};
+use plan::Plan;
 
 /// How much a search computed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -54,32 +61,77 @@ pub(crate) struct Target<'a, 'b> {
     pub k: usize,
     pub quality: Quality,
     pub tuning: Option<&'b Tuning>,
+    pub is_batch: bool,
 }
 
 impl<'a> Target<'a, '_> {
     /// Offers the nearest eligible rows to each seeker. All want `k` hits.
     pub fn search(&self, seekers: &mut [Seeker<'a>]) -> Result<Work> {
-        match self.eligible.count(self.segment) {
-            0 => Ok(Work::default()),
-            count => self.walk(seekers, self.k.saturating_mul(self.segment.rows()).div_ceil(count)),
+        let (rows, count) = (self.segment.rows(), self.eligible.count(self.segment));
+        if count == 0 {
+            return Ok(Work::default());
         }
+        let index = if self.quality == Quality::Exact { None } else { self.segment.index_view()? };
+        let Some(index) = index else { return self.scan(seekers) };
+        let plan = match self.eligible {
+            Eligible::Matching(matches) if count < rows => Some(Plan::new(self, &index, matches)),
+            _ => None,
+        };
+        let rows_per_hit = plan.as_ref().map_or(rows as f64 / count as f64, |plan| plan.rows_per_match);
+        self.walk(&index, plan.as_ref(), seekers, (self.k as f64 * rows_per_hit).ceil() as usize)
     }
 
     /// Rows that are not eligible stay in the graph. So a walk seeks the `depth` nearest rows, of which `k`
-    /// should be eligible, and a query with fewer of those around it walks again, deeper.
-    fn walk(&self, seekers: &mut [Seeker<'a>], depth: usize) -> Result<Work> {
-        let Some(effort) = self.quality.effort(self.segment, self.tuning, self.k, depth)? else {
+    /// should be eligible. A query with fewer of those around it walks again, deeper, while that is worth it.
+    fn walk(
+        &self,
+        index: &IndexView,
+        plan: Option<&Plan>,
+        seekers: &mut [Seeker<'a>],
+        depth: usize,
+    ) -> Result<Work> {
+        let effort = self.quality.effort(self.segment, self.tuning, self.k, depth)?;
+        let policy = effort.and_then(|effort| Policy::of_walk(index, self.k, depth, effort));
+        let Some(policy) = policy.filter(|policy| plan.is_none_or(|plan| plan.prefers_walk(policy))) else {
+            return self.sweep(index, plan, seekers);
+        };
+        let (work, unserved) = batch::search_codes(self, index, &policy, None, seekers)?;
+        self.serve(index, plan, seekers, work, unserved)
+    }
+
+    fn sweep(&self, index: &IndexView, plan: Option<&Plan>, seekers: &mut [Seeker<'a>]) -> Result<Work> {
+        let Some(plan) = plan.filter(|plan| plan.prefers_sweep_to_scan()) else { return self.scan(seekers) };
+        // The cells that a sweep leaves out and the errors of the codes both lose hits, so each gets a share.
+        let effort = self.quality.with_misses_times(0.5).effort(self.segment, self.tuning, self.k, self.k)?;
+        let Some(policy) = effort.and_then(|effort| Policy::new(index, self.k, self.k, effort)) else {
             return self.scan(seekers);
         };
-        let Some(index) = self.segment.index_view()? else { return self.scan(seekers) };
-        let Some(policy) = Policy::new(&index, self.k, depth, effort) else { return self.scan(seekers) };
-        let (mut work, unserved) = batch::search_graph(self, &index, &policy, seekers)?;
-        for Unserved { seeker, depth } in unserved {
-            let seeker = &mut seekers[seeker..=seeker];
-            work += match depth {
-                Some(depth) => self.walk(seeker, depth)?,
-                None => self.scan(seeker)?,
+        let (work, unserved) = batch::search_codes(self, index, &policy, Some(plan), seekers)?;
+        self.serve(index, Some(plan), seekers, work, unserved)
+    }
+
+    /// Takes the queries that need the same next step through it together.
+    fn serve(
+        &self,
+        index: &IndexView,
+        plan: Option<&Plan>,
+        seekers: &mut [Seeker<'a>],
+        mut work: Work,
+        mut unserved: Vec<Unserved>,
+    ) -> Result<Work> {
+        unserved.sort_by_key(|query| query.next);
+        for group in unserved.chunk_by(|a, b| a.next == b.next) {
+            let lend = |query: &Unserved| {
+                let seeker = &mut seekers[query.seeker];
+                Seeker { nearest: std::mem::take(&mut seeker.nearest), ..*seeker }
             };
+            let mut lent: Vec<_> = group.iter().map(lend).collect();
+            work += match group[0].next {
+                Next::Walk(depth) => self.walk(index, plan, &mut lent, depth)?,
+                Next::Sweep => self.sweep(index, plan, &mut lent)?,
+                Next::Scan => self.scan(&mut lent)?,
+            };
+            group.iter().zip(lent).for_each(|(query, seeker)| seekers[query.seeker] = seeker);
         }
         Ok(work)
     }
@@ -89,9 +141,16 @@ impl<'a> Target<'a, '_> {
     }
 }
 
-/// A query that a walk did not answer.
+/// A query that still needs an answer.
 struct Unserved {
     seeker: usize,
-    /// The depth to walk to next, or none for a scan.
-    depth: Option<usize>,
+    next: Next,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Next {
+    /// To this depth.
+    Walk(usize),
+    Sweep,
+    Scan,
 }

@@ -47,6 +47,7 @@ impl Found<'_> {
 /// Up to this `k` the hits are kept in order. Beyond it they are gathered and selected in bulk.
 const MAX_SORTED: usize = 32;
 
+#[derive(Default)]
 pub(crate) struct Nearest<'a> {
     /// The place of the segment that is being searched.
     pub member: u32,
@@ -65,6 +66,10 @@ impl<'a> Nearest<'a> {
     #[inline]
     pub fn bound(&self) -> f64 {
         self.bound
+    }
+
+    pub fn k(&self) -> usize {
+        self.k
     }
 
     pub fn is_full(&self) -> bool {

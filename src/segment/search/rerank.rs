@@ -92,10 +92,7 @@ impl Rerank {
     ) -> Result<()> {
         let rows = self.round.iter().map(|(_, candidate)| candidate.row());
         if phase.announcing {
-            for row in rows.clone() {
-                phase.want(segment.unverified_vector(row));
-                segment.side_reads(row).into_iter().for_each(|bytes| phase.want(bytes));
-            }
+            rows.clone().for_each(|row| segment.want_for_hit(row, phase));
             phase.announce();
         }
         let ahead = (AHEAD_BYTES / segment.row_bytes).clamp(1, 12);

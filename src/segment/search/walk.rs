@@ -6,9 +6,9 @@
 //! on how memory is asked for.
 
 use super::Policy;
+use super::ranking::Ranking;
 use crate::kernels::{
-    Candidate, Codebook, Kernels, Line, MAX_LINES, Plane, Pool, Prefetcher, Reach, Scorer, Scoring, Screened,
-    Seen, prefetch, prefetch_all,
+    Candidate, Codebook, Kernels, Line, Plane, Prefetcher, Reach, Seen, prefetch, prefetch_all,
 };
 use crate::segment::reader::IndexView;
 use crate::storage::Phase;
@@ -31,7 +31,7 @@ pub(super) struct Memory<'a, 'b> {
 
 impl Memory<'_, '_> {
     #[inline]
-    fn ask_for(&mut self, kernels: Kernels, rows: &[u32], records: &[Line], lines: usize) {
+    pub fn ask_for(&mut self, kernels: Kernels, rows: &[u32], records: &[Line], lines: usize) {
         if self.phase.announcing {
             rows.iter().for_each(|&row| self.phase.want(&records[row as usize * lines..][..lines]));
             self.phase.announce();
@@ -53,17 +53,11 @@ enum Due {
 
 #[derive(Default)]
 pub(super) struct Walk {
-    pub scorers: [Scorer; MAX_LINES],
-    pub pool: Pool,
-    pub codes_scored: usize,
+    pub ranking: Ranking,
     due: Due,
     seen: Seen,
     /// Where in `seen` the rows of this step start.
     fresh: usize,
-    screened: Screened,
-    /// The least that the further lines have added to an estimate so far. A row that would be out of reach
-    /// even with so little added is not worth them.
-    least_correction: Option<f32>,
     /// The candidates of the first pass, during a second.
     earlier: Vec<Candidate>,
     seeds: Vec<u32>,
@@ -75,29 +69,28 @@ impl Walk {
     /// Starts at the rows of `leaves`.
     pub fn start(&mut self, terrain: &Terrain, query: &[Plane], leaves: &[u32], hidden: &[u32]) {
         let index = terrain.index;
-        self.scorers.iter_mut().zip(&terrain.books).for_each(|(scorer, book)| scorer.start(book, query));
+        self.ranking.take_query(terrain, query);
         self.seeds.clear();
         leaves.iter().for_each(|&leaf| self.seeds.extend(index.tree.rows(leaf, index.rows)));
         self.earlier.clear();
-        self.codes_scored = 0;
         self.start_pass(terrain, terrain.policy.reach, hidden);
     }
 
     fn start_pass(&mut self, terrain: &Terrain, reach: Reach, hidden: &[u32]) {
-        self.pool.start(reach);
+        self.ranking.start(reach);
         self.seen.start(terrain.index.rows);
         if !hidden.is_empty() {
             self.seen.add(terrain.kernels, &[hidden]);
         }
-        (self.due, self.least_correction, self.expanding_count) = (Due::Gather, None, 0);
+        (self.due, self.expanding_count) = (Due::Gather, 0);
     }
 
     /// Many copies of one vector can end a walk early, by filling the ranks that set its reach. Such a
     /// walk gets a second pass in which they count as one. Tells whether that has begun.
     pub fn start_again_if_crowded(&mut self, terrain: &Terrain, hidden: &[u32]) -> bool {
-        let again = self.earlier.is_empty() && self.pool.is_crowded();
+        let again = self.earlier.is_empty() && self.ranking.pool.is_crowded();
         if again {
-            self.earlier.extend(self.pool.candidates());
+            self.earlier.extend(self.ranking.pool.candidates());
             self.start_pass(terrain, Reach { distinct: true, ..terrain.policy.reach }, hidden);
         }
         again
@@ -106,7 +99,7 @@ impl Walk {
     /// The candidates of a finished walk, best first.
     pub fn candidates(&mut self) -> &[Candidate] {
         let had_two_passes = !self.earlier.is_empty();
-        self.earlier.extend(self.pool.candidates());
+        self.earlier.extend(self.ranking.pool.candidates());
         if had_two_passes {
             self.earlier.sort_unstable_by(Candidate::order);
         }
@@ -134,17 +127,7 @@ impl Walk {
         if self.due != Due::Screen {
             return;
         }
-        let (Terrain { kernels, index, books, .. }, rows) = (terrain, &self.seen.rows()[self.fresh..]);
-        let (scorer, prefetcher) = (&mut self.scorers[0], &mut *memory.prefetcher);
-        let scoring = Scoring { book: &books[0], scorer, lines: index.codes, stride: 1, prefetcher };
-        if books.len() == 1 {
-            kernels.offer(scoring, rows, &mut self.pool);
-        } else {
-            let limit = self.least_correction.map_or(f32::INFINITY, |least| self.pool.limit() - least);
-            kernels.screen(scoring, rows, limit, &mut self.screened);
-            memory.ask_for(*kernels, &self.screened.rows, index.refinements, books.len() - 1);
-        }
-        self.codes_scored += rows.len();
+        self.ranking.screen(terrain, &self.seen.rows()[self.fresh..], memory);
         self.due = Due::Advance;
     }
 
@@ -154,23 +137,14 @@ impl Walk {
         if self.due != Due::Advance {
             return false;
         }
-        let Terrain { kernels, index, books, policy } = terrain;
-        if books.len() > 1 && !self.screened.rows.is_empty() {
-            for (line, (book, scorer)) in books.iter().zip(&mut self.scorers).skip(1).enumerate() {
-                let (lines, prefetcher) = (&index.refinements[line..], &mut *memory.prefetcher);
-                kernels.refine(
-                    Scoring { book, scorer, lines, stride: books.len() - 1, prefetcher },
-                    &mut self.screened,
-                );
-            }
-            let least = kernels.offer_refined(&mut self.screened, &mut self.pool);
-            self.least_correction = Some(self.least_correction.map_or(least, |earlier| earlier.min(least)));
-            self.codes_scored += self.screened.rows.len();
-        }
-        self.expanding_count = self.pool.expand(&mut self.expanding[..policy.stride]);
+        let Terrain { index, policy, .. } = terrain;
+        self.ranking.refine(terrain, memory);
+        self.expanding_count = self.ranking.pool.expand(&mut self.expanding[..policy.stride]);
         // The rows next in line are likely to be expanded by the next step.
-        let rows =
-            self.expanding[..self.expanding_count].iter().copied().chain(self.pool.upcoming(policy.stride));
+        let rows = self.expanding[..self.expanding_count]
+            .iter()
+            .copied()
+            .chain(self.ranking.pool.upcoming(policy.stride));
         rows.for_each(|row| prefetch(index.graph.offsets.as_ptr().wrapping_add(row as usize)));
         self.due = if self.expanding_count == 0 { Due::Nothing } else { Due::Locate };
         self.expanding_count == 0

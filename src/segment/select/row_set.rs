@@ -50,6 +50,24 @@ impl RowSet {
         }
     }
 
+    pub fn count_within(&self, rows: std::ops::Range<u32>) -> usize {
+        let words = match self {
+            RowSet::List(list) => {
+                return list.partition_point(|&row| row < rows.end)
+                    - list.partition_point(|&row| row < rows.start);
+            }
+            RowSet::Bitmap(words) => words,
+        };
+        let in_word_before = |row: u32| {
+            words.get(row as usize / 64).map_or(0, |word| (word & ((1 << (row % 64)) - 1)).count_ones())
+        };
+        let whole: u32 = words[rows.start as usize / 64..rows.end as usize / 64]
+            .iter()
+            .map(|word| word.count_ones())
+            .sum();
+        (whole + in_word_before(rows.end) - in_word_before(rows.start)) as usize
+    }
+
     /// Ascending.
     pub fn to_list(&self) -> Vec<u32> {
         let words = match self {

@@ -71,7 +71,7 @@ fn search_all_rows<'a>(
     quality: Quality,
 ) -> Result<()> {
     let eligible = Eligible::Live(&Deleted::NONE);
-    Target { kernels, segment, eligible, k, quality, tuning: None }.search(seekers).map(drop)
+    Target { kernels, segment, eligible, k, quality, tuning: None, is_batch: true }.search(seekers).map(drop)
 }
 
 pub(super) fn calibrate(
@@ -94,7 +94,10 @@ pub(super) fn calibrate(
         let mut trials: Vec<Trial> =
             variants.collect::<Vec<_>>().into_par_iter().map(new_trial).collect::<Result<_>>()?;
         let (mut effort, mut recall) = (LEAST_EFFORT, 0.0f64);
-        while Policy::new(&index, k, k, effort).is_some() && effort <= MOST_EFFORT && recall < ENOUGH_RECALL {
+        while Policy::of_walk(&index, k, k, effort).is_some()
+            && effort <= MOST_EFFORT
+            && recall < ENOUGH_RECALL
+        {
             watcher.check_cancelled()?;
             run(kernels, segment, &mut trials, k, effort)?;
             let (plain, without_copies) = trials.split_at(samples.len());

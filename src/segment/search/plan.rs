@@ -1,0 +1,67 @@
+//! Choosing among an exact scan, a sweep of codes and a walk, by rough costs in nanoseconds.
+//!
+//! The choice follows from sizes alone, so that the hits do not depend on timing or threads.
+
+use super::matches::{Cells, Matches};
+use super::{Policy, Target};
+use crate::segment::reader::IndexView;
+
+/// Projecting the query and ordering its candidates: at least, and for each dimension.
+const SETUP: f64 = 4000.0;
+const SETUP_PER_VALUE: f64 = 10.0;
+/// The first line of a code, and each further one, which only some rows need.
+const PER_CODE: f64 = 5.5;
+const PER_FURTHER_LINE: f64 = 3.0;
+/// One unit of a walk's width.
+const PER_EXPANSION: f64 = 500.0;
+/// An exact distance alone.
+const PER_VECTOR: f64 = 12.0;
+const BYTES_PER_NANOSECOND: f64 = 16.0;
+/// The same as part of a batch's product.
+const PER_PAIR: f64 = 0.4;
+const PRODUCTS_PER_NANOSECOND: f64 = 100.0;
+/// A sweep visits about so many times the root of the number of cells.
+const SWEPT_CELLS: f64 = 7.0;
+/// Fewer rows are swept whole, without a look at their cells.
+const LEAST_ROWS_FOR_CELLS: usize = 2000;
+
+pub(super) struct Plan<'a> {
+    pub matches: &'a Matches,
+    /// What a sweep goes by, if that is worth it.
+    pub cells: Option<&'a Cells>,
+    /// How many rows a walk should expect for each match.
+    pub rows_per_match: f64,
+    scan_cost: f64,
+    sweep_cost: f64,
+    setup_cost: f64,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(target: &Target, index: &IndexView, matches: &'a Matches) -> Plan<'a> {
+        let (rows, dim) = (matches.len() as f64, target.segment.descriptor.schema.dim as f64);
+        let codes_by = |cells: &Cells| {
+            let count = cells.nodes.len() as f64;
+            // Putting a cell in its place costs about as much again as scoring it.
+            2.0 * count + rows * SWEPT_CELLS / count.sqrt()
+        };
+        let cells = (matches.len() >= LEAST_ROWS_FOR_CELLS).then(|| matches.cells(index));
+        let rows_per_match = cells.map_or(f64::from(index.rows) / rows, |cells| cells.rows_per_match);
+        // Going by few cells may save nothing, but it costs nothing either.
+        let cells = cells.filter(|cells| codes_by(cells) < rows || 32 * cells.nodes.len() < matches.len());
+        let per_code = PER_CODE + PER_FURTHER_LINE * (index.model.lines().len() - 1) as f64;
+        let per_distance = PER_VECTOR + target.segment.row_bytes as f64 / BYTES_PER_NANOSECOND;
+        let per_vector =
+            if target.is_batch { PER_PAIR + dim / PRODUCTS_PER_NANOSECOND } else { per_distance };
+        let setup_cost = SETUP + SETUP_PER_VALUE * dim + per_distance * target.k as f64;
+        let sweep_cost = setup_cost + per_code * cells.map_or(rows, codes_by).min(rows);
+        Plan { matches, cells, rows_per_match, scan_cost: rows * per_vector, sweep_cost, setup_cost }
+    }
+
+    pub fn prefers_sweep_to_scan(&self) -> bool {
+        self.sweep_cost < self.scan_cost
+    }
+
+    pub fn prefers_walk(&self, policy: &Policy) -> bool {
+        self.setup_cost + PER_EXPANSION * (policy.width as f64) < self.scan_cost.min(self.sweep_cost)
+    }
+}
