@@ -5,8 +5,7 @@
 use crate::error::Result;
 use crate::id::IdRef;
 use crate::segment::{InputIds, first_where};
-use crate::storage::{Buffer, Growing, Scratch};
-use std::hash::{BuildHasher, RandomState};
+use crate::storage::{Growing, Lookup, Scratch};
 
 #[derive(Default)]
 pub(super) struct PendingIds {
@@ -14,10 +13,7 @@ pub(super) struct PendingIds {
     are_unordered: bool,
     /// 1 for a dropped row. It ends with the last such row.
     dropped: Growing<u8>,
-    /// By open addressing, one more than the newest row of each id among the first `tabled` rows.
-    table: Option<Buffer<u32>>,
-    tabled: usize,
-    hasher: RandomState,
+    lookup: Lookup,
 }
 
 impl PendingIds {
@@ -34,7 +30,7 @@ impl PendingIds {
     /// The live row that has `id`.
     pub fn find(&mut self, id: IdRef, scratch: &Scratch) -> Result<Option<usize>> {
         let newest = if self.are_unordered {
-            self.look_up(id, scratch)?
+            self.lookup.find(id, self.ids.len(), |row| self.ids.get(row), scratch)?
         } else if self.is_above_all(id) {
             None
         } else {
@@ -42,28 +38,6 @@ impl PendingIds {
                 .filter(|&row| self.ids.get(row) == id)
         };
         Ok(newest.filter(|&row| !self.is_dropped(row)))
-    }
-
-    fn look_up(&mut self, id: IdRef, scratch: &Scratch) -> Result<Option<usize>> {
-        let ids = &self.ids;
-        let table = match &mut self.table {
-            Some(table) if table.len() > 2 * ids.len() => &mut table[..],
-            small => {
-                (*small, self.tabled) = (None, 0);
-                small.insert(scratch.buffer(4 * ids.len() + 64)?)
-            }
-        };
-        let slot_of = |table: &[u32], id: IdRef| {
-            let probes = (self.hasher.hash_one(id) as usize % table.len()..table.len()).chain(0..);
-            let mut fitting =
-                probes.filter(|&slot| table[slot] == 0 || ids.get(table[slot] as usize - 1) == id);
-            fitting.next().expect("half of the slots are free")
-        };
-        for row in self.tabled..ids.len() {
-            table[slot_of(table, ids.get(row))] = row as u32 + 1;
-        }
-        self.tabled = ids.len();
-        Ok((table[slot_of(table, id)] as usize).checked_sub(1))
     }
 
     pub fn drop_row(&mut self, row: usize, scratch: &Scratch) -> Result<()> {
@@ -84,6 +58,6 @@ impl PendingIds {
         if !dropped.is_empty() {
             self.ids.retain(|row| dropped.get(row) != Some(&1));
         }
-        (self.table, self.tabled) = (None, 0);
+        self.lookup = Lookup::default();
     }
 }

@@ -160,3 +160,18 @@ fn a_hit_of_another_commit_gets_the_fields_that_its_id_has_here() {
         assert_eq!(old.fields_of(newer_hit).unwrap().into_values(), [11.into()]);
     }
 }
+
+#[test]
+fn a_long_text_that_many_rows_share_is_kept_once_and_goes_with_its_last_row() {
+    let (folder, texts) = (Folder::new(), ["gone", "kept", "more"].map(|word| word.repeat(5000)));
+    let mut transaction = folder.builder(1).create().unwrap().writer().begin().unwrap();
+    let column = Column::new("body", FieldType::Text, (0..600).map(|row| &texts[row % 3]));
+    transaction.add(zeros(600).with_fields(&[column])).unwrap();
+    transaction.delete(&Vec::from_iter((0..600).step_by(3).chain([1]))).unwrap();
+    let index = transaction.commit().unwrap().index;
+    let live = (2..600).filter(|row| row % 3 != 0);
+    assert_eq!(values_of(&index, "body"), Vec::from_iter(live.map(|row| Value::from(&texts[row % 3]))));
+    let bytes = folder.bytes();
+    assert!(bytes.len() < 80_000 && !bytes.windows(8).any(|bytes| bytes == b"gonegone"));
+    assert_eq!(annfile::fsck(folder.file()).unwrap().problems, []);
+}

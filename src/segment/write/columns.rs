@@ -18,7 +18,7 @@ pub(super) struct NumberedColumns<'a> {
 
 struct Numbered<'a> {
     input: &'a InputColumn,
-    /// The number of each key's value, and the place of one key of each number from 1.
+    /// The number of each entry's value, and the place of one key of each number from 1.
     numbers: Buffer<u32>,
     examples: Growing<u32>,
 }
@@ -70,12 +70,22 @@ impl<'a> NumberedColumns<'a> {
 
 impl<'a> Numbered<'a> {
     fn new(input: &'a InputColumn, scratch: &Scratch) -> Result<Self> {
-        let (mut numbers, mut examples) = (scratch.buffer::<u32>(input.keys.len())?, Growing::default());
-        let (sorted, number_of) = (input.keys.sorted(scratch)?, &mut numbers[..]);
-        for (number, equal) in (1..).zip(sorted.chunk_by(|a, b| input.keys.order(a, b).is_eq())) {
-            examples.extend(&[equal[0].place], scratch)?;
-            equal.iter().for_each(|key| number_of[key.place as usize] = number);
+        let (mut by_key, mut examples) = (scratch.buffer::<u32>(input.keys.len())?, Growing::default());
+        let number_of = &mut by_key[..];
+        // A key that only dropped rows have stays 0, and is not written.
+        input.entries.iter().for_each(|&key| number_of[key as usize] = 1);
+        for equal in input.keys.sorted(scratch)?.chunk_by(|a, b| input.keys.order(a, b).is_eq()) {
+            if equal.iter().any(|key| number_of[key.place as usize] != 0) {
+                examples.extend(&[equal[0].place], scratch)?;
+                let number = examples.len() as u32;
+                equal.iter().for_each(|key| number_of[key.place as usize] = number);
+            }
         }
+        let mut numbers = scratch.buffer::<u32>(input.entries.len())?;
+        numbers
+            .iter_mut()
+            .zip(input.entries.iter())
+            .for_each(|(number, &key)| *number = number_of[key as usize]);
         Ok(Numbered { input, numbers, examples })
     }
 
@@ -87,7 +97,7 @@ impl<'a> Numbered<'a> {
     /// The entries of an input row.
     #[inline]
     fn numbers_of(&self, row: usize) -> &[u32] {
-        self.input.keys_of(row).map_or(&[0], |keys| &self.numbers[keys])
+        self.input.entries_of(row).map_or(&[0], |entries| &self.numbers[entries])
     }
 
     fn write(

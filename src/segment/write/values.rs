@@ -3,14 +3,18 @@
 use crate::error::Result;
 use crate::fields::{FieldType, MAX_LIST_ITEMS, Value};
 use crate::format::{for_each_key, value_of_key};
-use crate::storage::{Growing, Scratch, Strings};
+use crate::storage::{Growing, Lookup, Scratch, Strings};
+use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 use zerocopy::IntoBytes;
 
-/// Marks the end of a null row's keys.
+/// Marks the end of a null row's entries.
 const NULL: u32 = 1 << 31;
-/// A segment ends once a column has so many keys, which keeps every count of a column below [`NULL`].
-const MOST_KEYS: usize = (1 << 30) - MAX_LIST_ITEMS;
+/// A segment ends once a column has so many entries, which keeps every count of a column below [`NULL`].
+const MOST_ENTRIES: usize = (1 << 30) - MAX_LIST_ITEMS;
+
+/// A longer key is kept once however many rows have it, as it is in the file.
+const LONGEST_REPEATED_KEY: usize = 64;
 
 /// One column for each field of the file, up to the last that has a value.
 #[derive(Default)]
@@ -21,9 +25,21 @@ pub(crate) struct InputValues {
 
 #[derive(Default)]
 pub(super) struct InputColumn {
+    /// Those of dropped rows stay among them.
     pub keys: Strings,
-    /// Where each row's keys end. The rows after the last are null.
+    /// The place of the key of each value or item.
+    pub entries: Growing<u32>,
+    /// Where each row's entries end. The rows after the last are null.
     ends: Growing<u32>,
+    long_keys: LongKeys,
+}
+
+#[derive(Default)]
+struct LongKeys {
+    /// The hash and the place of each.
+    known: Growing<[u64; 2]>,
+    lookup: Lookup,
+    hasher: RandomState,
 }
 
 impl InputValues {
@@ -34,11 +50,11 @@ impl InputValues {
         } else if self.columns.len() <= field {
             self.columns.resize_with(field + 1, InputColumn::default);
         }
-        let InputColumn { keys, ends } = &mut self.columns[field];
-        ends.pad_to(row, keys.len() as u32 | NULL, scratch)?;
-        for_each_key(value, |key| keys.push(key, scratch))?;
-        self.is_full |= keys.len() >= MOST_KEYS;
-        ends.extend(&[keys.len() as u32], scratch)
+        let column = &mut self.columns[field];
+        column.ends.pad_to(row, column.entries.len() as u32 | NULL, scratch)?;
+        for_each_key(value, |key| column.push_entry(key, scratch))?;
+        self.is_full |= column.entries.len() >= MOST_ENTRIES;
+        column.ends.extend(&[column.entries.len() as u32], scratch)
     }
 
     /// Whether the segment can take no further row.
@@ -69,22 +85,25 @@ impl InputValues {
     }
 
     pub fn retain(&mut self, is_kept: impl Fn(usize) -> bool) {
-        for InputColumn { keys, ends } in &mut self.columns {
-            let rows = (0..ends.len()).filter(|&row| is_kept(row));
-            keys.keep(rows.flat_map(|row| keys_of(ends, row).unwrap_or_default()));
+        for InputColumn { entries, ends, .. } in &mut self.columns {
             let (mut old_end, mut new_end) = (0, 0);
             for (row, end) in ends.iter_mut().enumerate() {
-                let count = (*end & !NULL) - std::mem::replace(&mut old_end, *end & !NULL);
-                new_end += if is_kept(row) { count } else { 0 };
-                *end = new_end | *end & NULL;
+                let own = old_end..(*end & !NULL) as usize;
+                old_end = own.end;
+                if is_kept(row) {
+                    entries.copy_within(own.clone(), new_end);
+                    new_end += own.len();
+                }
+                *end = new_end as u32 | *end & NULL;
             }
+            entries.truncate(new_end);
             ends.retain(&is_kept);
         }
     }
 
     pub(super) fn digest(&self, digest: &mut crc32fast::Hasher) {
-        for InputColumn { keys, ends } in &self.columns {
-            [ends.as_bytes(), keys.ends.as_bytes(), &keys.bytes]
+        for InputColumn { keys, entries, ends, .. } in &self.columns {
+            [ends.as_bytes(), entries.as_bytes(), keys.ends.as_bytes(), &keys.bytes]
                 .iter()
                 .for_each(|bytes| digest.update(bytes));
         }
@@ -92,19 +111,30 @@ impl InputValues {
 }
 
 impl InputColumn {
+    fn push_entry(&mut self, key: &[u8], scratch: &Scratch) -> Result<()> {
+        let (LongKeys { known, lookup, hasher }, new_place) = (&mut self.long_keys, self.keys.len());
+        if key.len() > LONGEST_REPEATED_KEY {
+            let hash = hasher.hash_one(key);
+            let place =
+                lookup.find(hash, known.len(), |at| known[at][0], scratch)?.map(|at| known[at][1] as usize);
+            if let Some(place) = place.filter(|&place| self.keys.get(place) == key) {
+                return self.entries.extend(&[place as u32], scratch);
+            }
+            known.extend(&[[hash, new_place as u64]], scratch)?;
+        }
+        self.keys.push(key, scratch)?;
+        self.entries.extend(&[new_place as u32], scratch)
+    }
+
     pub fn has_values(&self) -> bool {
         self.ends.iter().rev().any(|end| end & NULL == 0)
     }
 
-    /// The places of a row's keys, unless it is null.
+    /// The places of a row's entries, unless it is null.
     #[inline]
-    pub fn keys_of(&self, row: usize) -> Option<Range<usize>> {
-        keys_of(&self.ends, row)
+    pub fn entries_of(&self, row: usize) -> Option<Range<usize>> {
+        let ends = &self.ends[..];
+        let end = *ends.get(row).filter(|&end| end & NULL == 0)?;
+        Some(row.checked_sub(1).map_or(0, |before| ends[before] & !NULL) as usize..end as usize)
     }
-}
-
-#[inline]
-fn keys_of(ends: &[u32], row: usize) -> Option<Range<usize>> {
-    let end = *ends.get(row).filter(|&end| end & NULL == 0)?;
-    Some(row.checked_sub(1).map_or(0, |before| ends[before] & !NULL) as usize..end as usize)
 }
