@@ -1,6 +1,6 @@
 //! Writes the fuzz targets' first inputs: tiny indexes of every shape, some scripts of operations, and filters.
 //!
-//! It is an example of the library's package, because cargo-fuzz takes every binary here for a target.
+//! It is an example of the library's package, because it must not be linked with the fuzzer.
 
 mod import_seeds;
 #[path = "../../tests/library/layout.rs"]
