@@ -1,13 +1,13 @@
 //! Times annfile as a store, on a data set of `tools/bench/datasets.py`:
 //!
 //! ```sh
-//! cargo bench --bench storage -- SET_FOLDER [commit] [grow] [churn] [deletes]
+//! cargo bench --bench storage -- SET_FOLDER [commit] [grow] [churn] [deletes] [labels]
 //! ```
 //!
 //! Its files lie in the set's folder while it runs.
 
 use annfile::eval::Evaluation;
-use annfile::{Builder, Index, Metric, Quality, Vectors, Writer};
+use annfile::{Builder, Column, FieldType, Index, Metric, Quality, Vectors, Writer, field};
 use anyhow::{Context, Result};
 use std::fs::File;
 use std::io::{BufReader, Seek, SeekFrom, Write};
@@ -32,7 +32,7 @@ fn main() -> Result<()> {
     let (folder, parts) = arguments.split_first().context("name the folder of a data set")?;
     let set = Set::read(Path::new(folder))?;
     let benchmarks: [(_, Benchmark); _] =
-        [("commit", commit), ("grow", grow), ("churn", churn), ("deletes", deletes)];
+        [("commit", commit), ("grow", grow), ("churn", churn), ("deletes", deletes), ("labels", labels)];
     for (name, run) in benchmarks {
         if parts.is_empty() || parts.iter().any(|part| part == name) {
             run(&set)?;
@@ -192,6 +192,50 @@ fn deletes(set: &Set) -> Result<()> {
         let ids: Vec<u64> = (0..set.len() as u64).filter(|id| id * 37 % 100 < percent).collect();
         println!("with {percent}% deleted:");
         set.compare_search(&change(&writer, set.rows(0..0)?, &ids)?, &fresh)?;
+    }
+    Ok(())
+}
+
+/// The median microseconds of `work`, which gets another number each time.
+fn each_time<T>(mut work: impl FnMut(usize) -> annfile::Result<T>) -> Result<f64> {
+    let seconds: Result<Vec<f64>> = (0..5000).map(|turn| Ok(timed(|| Ok(work(turn)?))?.1)).collect();
+    Ok(1e6 * median(seconds?))
+}
+
+/// Text ids, and filters that are new for each query, as the file grows. Each shop has 1,000 rows at any size.
+fn labels(set: &Set) -> Result<()> {
+    for rows in [set.len() / 100, set.len() / 10, set.len()] {
+        let (shops, scattered) = (rows.div_ceil(1000), |row: usize| row * 7919 % rows);
+        let ids: Vec<String> = (0..rows).map(|row| format!("document-{}", scattered(row))).collect();
+        let columns = [
+            Column::new("shop", FieldType::Text, (0..rows).map(|row| format!("shop-{}", row % shops))),
+            Column::new("year", FieldType::Integer, (0..rows).map(|row| 1990 + row as i64 % 37)),
+            Column::new("title", FieldType::Text, &ids),
+        ];
+        let path = set.path("labelled.ann");
+        let mut build = Builder::new(&path, set.dim).metric(set.metric).overwrite(true).start()?;
+        build.add_with_ids(set.rows(0..rows)?.with_fields(&columns), &ids)?;
+        let (index, _) = (build.finish()?, set.build("plain.ann", rows)?);
+        let query = |turn: usize| &set.queries[turn * set.dim % set.queries.len()..][..set.dim];
+        let shop = |turn: usize| field("shop").eq(format!("shop-{}", turn % shops));
+        let hits = index.search_batch(Vectors::new(&set.queries, set.dim)?).run()?;
+        println!("{rows} rows, in µs:");
+        for (name, microseconds) in [
+            ("open", each_time(|_| Index::open(&path))?),
+            ("open without labels", each_time(|_| Index::open(set.path("plain.ann")))?),
+            ("find a text id", each_time(|turn| index.contains(&ids[scattered(turn)]))?),
+            ("select one shop", each_time(|turn| index.select(&shop(turn)))?),
+            (
+                "and half of the years",
+                each_time(|turn| index.select(&shop(turn).and(field("year").ge(2008))))?,
+            ),
+            ("select half of the years", each_time(|_| index.select(&field("year").ge(2008)))?),
+            ("search one shop", each_time(|turn| index.search(query(turn)).filter(&shop(turn)).run())?),
+            ("search all", each_time(|turn| index.search(query(turn)).run())?),
+            ("a hit's fields", each_time(|turn| index.fields_of(&hits[turn % hits.len()][0]))?),
+        ] {
+            println!("  {name}: {microseconds:.1}");
+        }
     }
     Ok(())
 }

@@ -74,7 +74,7 @@ impl<'a> Target<'a, '_> {
         let index = if self.quality == Quality::Exact { None } else { self.segment.index_view()? };
         let Some(index) = index else { return self.scan(seekers) };
         let plan = match self.eligible {
-            Eligible::Matching(matches) if count < rows => Some(Plan::new(self, &index, matches)),
+            Eligible::Matching(matches) if count < rows => Some(Plan::new(self, &index, matches)?),
             _ => None,
         };
         let rows_per_hit = plan.as_ref().map_or(rows as f64 / count as f64, |plan| plan.rows_per_match);
@@ -92,7 +92,9 @@ impl<'a> Target<'a, '_> {
     ) -> Result<Work> {
         let effort = self.quality.effort(self.segment, self.tuning, self.k, depth)?;
         let policy = effort.and_then(|effort| Policy::of_walk(index, self.k, depth, effort));
-        let Some(policy) = policy.filter(|policy| plan.is_none_or(|plan| plan.prefers_walk(policy))) else {
+        let Some(policy) =
+            policy.filter(|policy| plan.is_none_or(|plan| (policy.width as f64) < plan.most_width))
+        else {
             return self.sweep(index, plan, seekers);
         };
         let (work, unserved) = batch::search_codes(self, index, &policy, None, seekers)?;
@@ -100,13 +102,8 @@ impl<'a> Target<'a, '_> {
     }
 
     fn sweep(&self, index: &IndexView, plan: Option<&Plan>, seekers: &mut [Seeker<'a>]) -> Result<Work> {
-        let Some(plan) = plan.filter(|plan| plan.prefers_sweep_to_scan()) else { return self.scan(seekers) };
-        // The cells that a sweep leaves out and the errors of the codes both lose hits, so each gets a share.
-        let effort = self.quality.with_misses_times(0.5).effort(self.segment, self.tuning, self.k, self.k)?;
-        let Some(policy) = effort.and_then(|effort| Policy::new(index, self.k, self.k, effort)) else {
-            return self.scan(seekers);
-        };
-        let (work, unserved) = batch::search_codes(self, index, &policy, Some(plan), seekers)?;
+        let Some(plan @ Plan { sweep_policy: Some(policy), .. }) = plan else { return self.scan(seekers) };
+        let (work, unserved) = batch::search_codes(self, index, policy, Some(plan), seekers)?;
         self.serve(index, Some(plan), seekers, work, unserved)
     }
 

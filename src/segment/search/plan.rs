@@ -4,6 +4,7 @@
 
 use super::matches::{Cells, Matches};
 use super::{Policy, Target};
+use crate::error::Result;
 use crate::segment::reader::IndexView;
 
 /// Projecting the query and ordering its candidates: at least, and for each dimension.
@@ -20,29 +21,39 @@ const BYTES_PER_NANOSECOND: f64 = 16.0;
 /// The same as part of a batch's product.
 const PER_PAIR: f64 = 0.4;
 const PRODUCTS_PER_NANOSECOND: f64 = 100.0;
-/// A sweep visits about so many times the root of the number of cells.
-const SWEPT_CELLS: f64 = 7.0;
+/// A sweep visits about so many times the root of the number of cells, and of the effort that a walk would need.
+const SWEPT_CELLS: f64 = 1.25;
 /// Fewer rows are swept whole, without a look at their cells.
 const LEAST_ROWS_FOR_CELLS: usize = 2000;
 
 pub(super) struct Plan<'a> {
     pub matches: &'a Matches,
+    /// None if a scan is better than a sweep.
+    pub sweep_policy: Option<Policy>,
     /// What a sweep goes by, if that is worth it.
     pub cells: Option<&'a Cells>,
     /// How many rows a walk should expect for each match.
     pub rows_per_match: f64,
-    scan_cost: f64,
-    sweep_cost: f64,
-    setup_cost: f64,
+    /// A wider walk costs more than the better of those two.
+    pub most_width: f64,
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(target: &Target, index: &IndexView, matches: &'a Matches) -> Plan<'a> {
+    pub fn new(target: &Target, index: &IndexView, matches: &'a Matches) -> Result<Plan<'a>> {
+        // The cells that a sweep leaves out and the errors of the codes both lose hits, so each gets a share.
+        let effort = target.quality.with_misses_times(0.5).effort(
+            target.segment,
+            target.tuning,
+            target.k,
+            target.k,
+        )?;
+        let sweep_policy = effort.and_then(|effort| Policy::new(index, target.k, target.k, effort));
+        let width = sweep_policy.as_ref().map_or(f64::INFINITY, |policy| policy.width as f64);
         let (rows, dim) = (matches.len() as f64, target.segment.descriptor.schema.dim as f64);
         let codes_by = |cells: &Cells| {
             let count = cells.nodes.len() as f64;
             // Putting a cell in its place costs about as much again as scoring it.
-            2.0 * count + rows * SWEPT_CELLS / count.sqrt()
+            2.0 * count + rows * SWEPT_CELLS * (width / count).sqrt()
         };
         let cells = (matches.len() >= LEAST_ROWS_FOR_CELLS).then(|| matches.cells(index));
         let rows_per_match = cells.map_or(f64::from(index.rows) / rows, |cells| cells.rows_per_match);
@@ -53,15 +64,16 @@ impl<'a> Plan<'a> {
         let per_vector =
             if target.is_batch { PER_PAIR + dim / PRODUCTS_PER_NANOSECOND } else { per_distance };
         let setup_cost = SETUP + SETUP_PER_VALUE * dim + per_distance * target.k as f64;
-        let sweep_cost = setup_cost + per_code * cells.map_or(rows, codes_by).min(rows);
-        Plan { matches, cells, rows_per_match, scan_cost: rows * per_vector, sweep_cost, setup_cost }
-    }
-
-    pub fn prefers_sweep_to_scan(&self) -> bool {
-        self.sweep_cost < self.scan_cost
-    }
-
-    pub fn prefers_walk(&self, policy: &Policy) -> bool {
-        self.setup_cost + PER_EXPANSION * (policy.width as f64) < self.scan_cost.min(self.sweep_cost)
+        let (scan_cost, sweep_cost) =
+            (rows * per_vector, setup_cost + per_code * cells.map_or(rows, codes_by).min(rows));
+        let sweep_policy = sweep_policy.filter(|_| sweep_cost < scan_cost);
+        let least_cost = if sweep_policy.is_some() { sweep_cost } else { scan_cost };
+        Ok(Plan {
+            matches,
+            sweep_policy,
+            cells,
+            rows_per_match,
+            most_width: (least_cost - setup_cost) / PER_EXPANSION,
+        })
     }
 }
