@@ -1,8 +1,8 @@
 //! A checked filter: what a segment is asked. It has no `NOT` and no null logic left.
 
 use super::Callback;
-use crate::fields::{Field, Value};
-use crate::format::for_each_key;
+use crate::fields::{Field, FieldType, Value};
+use crate::format::{for_each_key, value_of_key};
 use crate::id::IdRef;
 use std::borrow::Cow;
 use std::cmp::Ordering;
@@ -31,6 +31,17 @@ pub(crate) enum Span {
     /// Less than this, or equal to it if `true`.
     Below(Scalar<'static>, bool),
     Prefix(Vec<u8>),
+}
+
+impl Span {
+    pub fn contains(&self, value: &Scalar) -> bool {
+        match self {
+            Span::Points(points) => points.binary_search_by(|point| point.compare(value)).is_ok(),
+            Span::Below(bound, true) => value.compare(bound).is_le(),
+            Span::Below(bound, false) => value.compare(bound).is_lt(),
+            Span::Prefix(prefix) => value.starts_with(prefix),
+        }
+    }
 }
 
 /// A value in the form in which it is compared: numbers exactly across their types, and all else by its key.

@@ -196,10 +196,17 @@ impl Draft {
         marks.insert(row, &self.workshop.context.scratch).map(|()| true)
     }
 
-    /// Returns the number of live rows that matched. Waiting rows become a segment first, where they can be selected.
+    /// Returns the number of live rows that matched.
     pub fn delete_where(&mut self, condition: &Condition) -> Result<u64> {
-        self.flush()?;
-        let mut deleted = 0;
+        // Every call looks at each waiting row. In a segment, it need not.
+        if self.input.rows() > FEW_ROWS {
+            self.flush()?;
+        }
+        let labels = Labels { ids: &self.pending.ids, fields: &self.fields, values: &self.values };
+        let live = (0..self.input.rows()).filter(|&row| !self.pending.is_dropped(row));
+        let waiting = labels.matching(condition, live.collect());
+        waiting.iter().try_for_each(|&row| self.pending.drop_row(row, &self.workshop.context.scratch))?;
+        let mut deleted = waiting.len() as u64;
         for place in 0..self.members.len() {
             for row in
                 select_rows(&self.members[place].segment, &self.members[place].deleted, condition)?.to_list()

@@ -1,7 +1,7 @@
 //! A writer's working storage. Its files have no name, lie beside the output, and end with the process.
 
 use super::mapping::map_scratch;
-use super::{Folder, Operation, read_at, read_pending};
+use super::{Folder, Operation, PAGE_BYTES, read_at, read_pending};
 use crate::error::{During, Result};
 use crate::kernels::Line;
 use memmap2::MmapMut;
@@ -12,19 +12,26 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
-/// An array up to this size is not worth a mapping, and every budget has room for a few.
+/// An array up to this size is not worth a mapping.
 const SMALL_BYTES: usize = 128 << 10;
+/// Every budget has room for so much in small arrays. Hundreds of fields need more, and are charged for it.
+const SMALL_ALLOWANCE_BYTES: u64 = 8 << 20;
 
 /// Hands out large arrays: from memory while the budget lasts, and then as mapped scratch files.
 pub(crate) struct Scratch {
     pub folder: Folder,
     free_bytes: Arc<AtomicU64>,
+    free_small_bytes: Arc<AtomicU64>,
 }
 
 impl Scratch {
     /// The budget starts at nothing.
     pub fn new(folder: Folder) -> Scratch {
-        Scratch { folder, free_bytes: Arc::default() }
+        Scratch {
+            folder,
+            free_bytes: Arc::default(),
+            free_small_bytes: Arc::new(SMALL_ALLOWANCE_BYTES.into()),
+        }
     }
 
     pub fn raise_budget(&self, bytes: u64) {
@@ -34,19 +41,23 @@ impl Scratch {
     /// An array of `len` zeros.
     pub fn buffer<T: FromBytes>(&self, len: usize) -> Result<Buffer<T>> {
         let bytes = len * size_of::<T>();
-        let (memory, charged_bytes) = if bytes <= SMALL_BYTES {
-            (Ok(Memory::Heap(vec![Line([0; 64]); bytes.div_ceil(64)], bytes)), 0)
-        } else if self
-            .free_bytes
-            .fetch_update(Relaxed, Relaxed, |free| free.checked_sub(bytes as u64))
-            .is_ok()
-        {
-            (map_scratch(None, bytes).map(Memory::Mapped), bytes as u64)
-        } else {
-            (self.map_file(bytes).map(Memory::Mapped), 0)
+        let has_room = |account: &&Arc<AtomicU64>| {
+            account.fetch_update(Relaxed, Relaxed, |free| free.checked_sub(bytes as u64)).is_ok()
+        };
+        let is_small = bytes <= SMALL_BYTES;
+        let account =
+            is_small.then_some(&self.free_small_bytes).into_iter().chain([&self.free_bytes]).find(has_room);
+        let memory = match account {
+            None if bytes > PAGE_BYTES => self.map_file(bytes).map(Memory::Mapped),
+            _ if is_small => Ok(Memory::Heap(vec![Line([0; 64]); bytes.div_ceil(64)], bytes)),
+            _ => map_scratch(None, bytes).map(Memory::Mapped),
         };
         let memory = memory.during("make scratch space in", &self.folder.path)?;
-        Ok(Buffer { memory, free_bytes: self.free_bytes.clone(), charged_bytes, values: PhantomData })
+        Ok(Buffer {
+            memory,
+            charge: account.map(|account| (account.clone(), bytes as u64)),
+            values: PhantomData,
+        })
     }
 
     fn map_file(&self, bytes: usize) -> std::io::Result<MmapMut> {
@@ -65,14 +76,16 @@ enum Memory {
 
 pub(crate) struct Buffer<T> {
     memory: Memory,
-    free_bytes: Arc<AtomicU64>,
-    charged_bytes: u64,
+    /// The account that gets these bytes back.
+    charge: Option<(Arc<AtomicU64>, u64)>,
     values: PhantomData<T>,
 }
 
 impl<T> Drop for Buffer<T> {
     fn drop(&mut self) {
-        self.free_bytes.fetch_add(self.charged_bytes, Relaxed);
+        if let Some((account, bytes)) = &self.charge {
+            account.fetch_add(*bytes, Relaxed);
+        }
     }
 }
 

@@ -175,3 +175,33 @@ fn a_long_text_that_many_rows_share_is_kept_once_and_goes_with_its_last_row() {
     assert!(bytes.len() < 80_000 && !bytes.windows(8).any(|bytes| bytes == b"gonegone"));
     assert_eq!(annfile::fsck(folder.file()).unwrap().problems, []);
 }
+
+#[test]
+fn replacing_groups_of_rows_in_turn_makes_few_segments() {
+    let folder = Folder::new();
+    let mut transaction = folder.builder(1).create().unwrap().writer().defer_upkeep(true).begin().unwrap();
+    // Each of 300 documents has its 20 rows replaced twice, some while they wait and some in a segment.
+    for turn in 0..900 {
+        let deleted = transaction.delete_where(&annfile::field("document").eq(turn % 300)).unwrap();
+        assert_eq!(deleted, if turn < 300 { 0 } else { 20 });
+        let column = Column::new("document", FieldType::Integer, [turn % 300; 20]);
+        transaction.add(zeros(20).with_fields(&[column])).unwrap();
+    }
+    let index = transaction.commit().unwrap().index;
+    assert!(index.ids().map(Result::unwrap).eq(12_000..18_000));
+    assert_eq!(index.info().unwrap().segments.len(), 3);
+}
+
+#[test]
+fn hundreds_of_fields_are_written_within_a_small_budget() {
+    let (folder, rows) = (Folder::new(), 1500);
+    let value = |field: usize, row: usize| {
+        format!("a value that is long enough to fill memory: {}", field * row % 97)
+    };
+    let column =
+        |field| Column::new(format!("f{field}"), FieldType::Text, (0..rows).map(|row| value(field, row)));
+    let columns: Vec<Column> = (0..150).map(column).collect();
+    let index = folder.builder(1).memory(32 << 20).build(zeros(rows).with_fields(&columns)).unwrap();
+    assert_eq!(values_of(&index, "f149"), columns[149].values);
+    assert_eq!(annfile::fsck(folder.file()).unwrap().problems, []);
+}

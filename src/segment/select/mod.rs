@@ -151,6 +151,8 @@ impl<'a> Selector<'a> {
     fn narrow(&self, step: &Step, within: Option<RowSet>) -> Result<RowSet> {
         let (segment, rows) = (self.segment, self.segment.rows());
         let or_all = |within: Option<RowSet>| within.unwrap_or_else(|| RowSet::all(rows));
+        let is_cheaper_by_row =
+            |postings| within.as_ref().is_some_and(|within| POSTINGS_PER_TEST * within.len() < postings);
         let (found, are_kept) = match &step.test {
             Test::All(steps) => {
                 return steps
@@ -170,7 +172,7 @@ impl<'a> Selector<'a> {
                 let is_comparing = column.field_type() != FieldType::List
                     && runs.len() * rows < COMPARISONS_PER_POSTING * postings;
                 let cost = if is_comparing { runs.len() * rows / COMPARISONS_PER_POSTING } else { postings };
-                if within.as_ref().is_some_and(|within| POSTINGS_PER_TEST * within.len() < cost) {
+                if is_cheaper_by_row(cost) {
                     let passes = |row| {
                         Ok(column.numbers_of(row)?.any(|number| ranks::contains(runs, number)) == *are_kept)
                     };
@@ -180,6 +182,11 @@ impl<'a> Selector<'a> {
                     if is_comparing { compared_rows(*column, runs)? } else { posted_rows(*column, runs)? },
                     *are_kept,
                 )
+            }
+            Test::IdRanks(runs)
+                if is_cheaper_by_row(step.most_rows / (2 + runs.len().max(1).ilog2() as usize)) =>
+            {
+                return or_all(within).retain(|row| has_id_within(segment, runs, row));
             }
             Test::IdRanks(runs) => {
                 let lists =
@@ -192,12 +199,14 @@ impl<'a> Selector<'a> {
 }
 
 fn scalar_at(column: StoredColumn<'_>, number: usize) -> Result<Scalar<'_>> {
-    match column.field_type() {
-        FieldType::Integer | FieldType::Float => {
-            column.value_with(number as u32).map(|value| Scalar::of_value(&value))
-        }
-        _ => column.key(number as u32).map(|key| Scalar::Key(key.into())),
-    }
+    Scalar::of_key(column.field_type(), column.key(number as u32)?)
+        .ok_or_else(|| column.damaged(&column.layout.keys))
+}
+
+fn has_id_within(segment: &Segment, ranks: &Runs, row: u32) -> Result<bool> {
+    let (id, id_at) = (segment.id(row)?, |rank: u32| segment.id(segment.row_by_id_rank(rank as usize)?));
+    let run = ranks.get(first_where(0..ranks.len(), |place| Ok(id_at(ranks[place].end - 1)? >= id))?);
+    run.map_or(Ok(false), |run| Ok(id_at(run.start)? <= id))
 }
 
 fn postings_in(column: StoredColumn, runs: &Runs) -> Result<usize> {

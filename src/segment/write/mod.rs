@@ -12,6 +12,7 @@ mod ids;
 mod input;
 mod memory;
 mod sections;
+mod select;
 mod train;
 mod truth;
 mod tune;
