@@ -35,6 +35,7 @@ mod id;
 mod job;
 mod metric;
 mod random;
+mod sorted;
 mod vectors;
 
 // Each of these layers uses only those before it.

@@ -86,7 +86,7 @@ impl Checker<'_> {
                     }
                 });
             }
-            (Predicate::Contains(item), FieldType::List) => {
+            (Predicate::Contains(item), FieldType::List) | (Predicate::IsText(item), FieldType::Text) => {
                 scalar(item)?.map(|item| Span::Points([item].into()))
             }
             (Predicate::Contains(_), _) => return Err(misfit("and only a list has items")),
@@ -96,6 +96,7 @@ impl Checker<'_> {
                 _ => None,
             },
             (Predicate::StartsWith(_), _) => return Err(misfit("and only text has a prefix")),
+            (Predicate::IsText(_), _) => return Err(misfit("and LIKE is only for text")),
             (Predicate::Below(bound, or_equal), _) => {
                 scalar(bound)?.map(|bound| Span::Below(bound, *or_equal))
             }

@@ -61,6 +61,16 @@ impl<'a> Scalar<'a> {
         }
     }
 
+    /// None for a key that no writer may have written.
+    pub fn of_key(field_type: FieldType, key: &'a [u8]) -> Option<Self> {
+        match field_type {
+            FieldType::Integer | FieldType::Float => {
+                value_of_key(field_type, key).map(|number| Scalar::of_value(&number))
+            }
+            _ => Some(Scalar::Key(key.into())),
+        }
+    }
+
     /// That of a null or a list means nothing.
     pub fn of_value(value: &Value) -> Scalar<'static> {
         match *value {

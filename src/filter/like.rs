@@ -26,5 +26,5 @@ pub(super) fn like(Literal { constant, place }: Literal, escape: Option<char>) -
         }
     }
     let literal = Literal { constant: Constant::Value(fixed.into()), place };
-    Ok(if is_prefix { Predicate::StartsWith(literal) } else { Predicate::In(vec![literal]) })
+    Ok(if is_prefix { Predicate::StartsWith(literal) } else { Predicate::IsText(literal) })
 }

@@ -75,6 +75,8 @@ enum Predicate {
     Below(Literal, bool),
     In(Vec<Literal>),
     StartsWith(Literal),
+    /// Equality that only a text may be asked about.
+    IsText(Literal),
     /// A list has this item.
     Contains(Literal),
 }

@@ -1,5 +1,6 @@
 //! How columns meet a file's fields: which field each goes to, and which type that field then has.
 
+use super::Member;
 use crate::error::{Error, Result};
 use crate::fields::{Column, Field, FieldType, MAX_FIELDS, MAX_LIST_ITEMS, MAX_TEXT_BYTES, Value};
 use crate::segment::{InputValues, Segment};
@@ -8,15 +9,19 @@ use std::borrow::Cow;
 /// The rows that a file has so far.
 pub(super) struct Existing<'a> {
     pub segments: Vec<&'a Segment>,
-    pub pending: &'a InputValues,
+    pending: Option<&'a InputValues>,
 }
 
-impl Existing<'_> {
+impl<'a> Existing<'a> {
+    pub fn of(members: &'a [Member], pending: Option<&'a InputValues>) -> Self {
+        Existing { segments: members.iter().map(|member| &*member.segment).collect(), pending }
+    }
+
     /// Deleted rows count until they are merged away.
-    fn has_values(&self, place: usize, field: &Field) -> Result<bool> {
+    pub fn has_values(&self, place: usize, field: &Field) -> Result<bool> {
         let stored =
             self.segments.iter().find_map(|segment| segment.column(field).transpose()).transpose()?;
-        Ok(stored.is_some() || self.pending.has_values(place))
+        Ok(stored.is_some() || self.pending.is_some_and(|pending| pending.has_values(place)))
     }
 
     /// An integer of the field that no float holds, if there is one.
@@ -36,7 +41,10 @@ impl Existing<'_> {
                 }
             }
         }
-        Ok(self.pending.integers(place).find(is_inexact).and_then(|value| value.as_integer()))
+        Ok(self
+            .pending
+            .and_then(|pending| pending.integers(place).find(is_inexact))
+            .and_then(|value| value.as_integer()))
     }
 }
 

@@ -11,8 +11,8 @@ use super::{Index, Member, Snapshot};
 use crate::error::{Error, Result};
 use crate::fields::{Column, Field, FieldType, Value};
 use crate::filter::Condition;
-use crate::format::{FORMAT_VERSION, Manifest, Schema, SegmentEntry, Tuning};
-use crate::id::IdRef;
+use crate::format::{FORMAT_VERSION, Manifest, PREAMBLE_BYTES, Schema, SegmentEntry, Tuning};
+use crate::id::{IdKind, IdRef};
 use crate::job::Stage;
 use crate::kernels::Encoding;
 use crate::segment::{
@@ -139,14 +139,8 @@ impl Draft {
         if columns.is_empty() {
             return Ok(Vec::new());
         }
-        let (mut fields, segments) =
-            (self.fields.clone(), self.members.iter().map(|member| &*member.segment).collect());
-        let places = admit_columns(
-            &mut fields,
-            &Existing { segments, pending: &self.values },
-            columns,
-            (first_row, rows),
-        )?;
+        let (mut fields, existing) = (self.fields.clone(), Existing::of(&self.members, Some(&self.values)));
+        let places = admit_columns(&mut fields, &existing, columns, (first_row, rows))?;
         for (place, (old, new)) in self.fields.iter().zip(&fields).enumerate() {
             if (old.field_type, new.field_type) == (FieldType::Integer, FieldType::Float) {
                 self.values.widen(place);
@@ -347,6 +341,10 @@ impl Draft {
             segments.push(SegmentEntry { deletes, ..entry.clone() });
         }
         segments.extend(last_segment);
+        if self.output.start == PREAMBLE_BYTES && self.context().schema.ids == Some(IdKind::Text) {
+            // A text's ordinal is its start, and a new file holds nothing of a deleted row.
+            self.highest_id = segments.iter().map(|entry| *entry.ids.end()).max();
+        }
         let last = || Error::damaged("manifest", self.output.start, "no sequence number is left");
         let commit = self.output.write_manifest(&Manifest {
             sequence: self.sequence.checked_add(1).ok_or_else(last)?,

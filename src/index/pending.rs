@@ -4,7 +4,8 @@
 
 use crate::error::Result;
 use crate::id::IdRef;
-use crate::segment::{InputIds, first_where};
+use crate::segment::InputIds;
+use crate::sorted::first_where;
 use crate::storage::{Growing, Lookup, Scratch};
 
 #[derive(Default)]

@@ -12,7 +12,7 @@ use crate::format::{FORMAT_VERSION, Schema, SectionKind};
 use crate::id::IdKind;
 use crate::job::Stage;
 use crate::kernels::Encoding;
-use crate::segment::{InputValues, Segment, Structure};
+use crate::segment::{Segment, Structure};
 use crate::storage::{Appender, NewFile, Place};
 
 /// A segment, and the index that it is in.
@@ -143,11 +143,9 @@ impl<'a> Rewrite<'a> {
 }
 
 fn joined_fields(indexes: &[Index]) -> Result<Vec<Field>> {
-    let (mut fields, pending) = (Vec::new(), &InputValues::default());
-    let mut earlier = Existing { segments: Vec::new(), pending };
+    let (mut fields, mut earlier) = (Vec::new(), Existing::of(&[], None));
     for Index(snapshot) in indexes {
-        let own =
-            Existing { segments: snapshot.members.iter().map(|member| &*member.segment).collect(), pending };
+        let own = Existing::of(&snapshot.members, None);
         admit_fields(&mut fields, &earlier, &snapshot.manifest.fields, &own).map_err(
             |error| match error {
                 Error::Invalid { message } => {

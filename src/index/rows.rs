@@ -1,5 +1,6 @@
 //! Reading rows back: one by its id, the fields of a hit, or all in the order of their ids.
 
+use super::admission::Existing;
 use super::{Index, Member, Snapshot};
 use crate::error::{Error, Result};
 use crate::fields::{Field, Fields, Value};
@@ -35,11 +36,12 @@ impl Index {
         Ok(self.0.find(id.as_id())?.is_some())
     }
 
-    /// Whether `field` has a value in any row, which settles its type. Deleted rows count until they are
-    /// merged away.
-    pub fn has_values(&self, field: &Field) -> Result<bool> {
-        let mut columns = self.0.members.iter().map(|member| member.segment.column(field));
-        Ok(columns.find_map(Result::transpose).transpose()?.is_some())
+    /// Whether the field `name` has a value in any row, which settles its type. Deleted rows count until they
+    /// are merged away.
+    pub fn has_values(&self, name: &str) -> Result<bool> {
+        let Some(place) = Field::position(self.fields(), name) else { return Ok(false) };
+        let existing = Existing::of(&self.0.members, None);
+        existing.has_values(place, &self.fields()[place]).map_err(|error| error.in_file(&self.0.path))
     }
 
     /// The fields of a row that a search has found. That needs no lookup, if this commit was searched.

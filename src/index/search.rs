@@ -4,7 +4,7 @@ use super::{Index, Member, Restriction};
 use crate::error::{Error, Result};
 use crate::kernels::{Encoding, ExactQuery};
 use crate::metric::Metric;
-use crate::segment::{Eligible, Hit, Matches, Nearest, Quality, Seeker, Target, Work};
+use crate::segment::{Eligible, Hit, LEAST_PLANNED_BATCH, Matches, Nearest, Quality, Seeker, Target, Work};
 use crate::vectors::{Element, Vectors, check_finite};
 use rayon::prelude::*;
 use std::sync::Arc;
@@ -14,8 +14,8 @@ use zerocopy::FromBytes;
 const BLOCK_VALUES: usize = 16 << 20;
 /// Fewer queries are not worth a thread.
 const LEAST_SHARE: usize = 4;
-/// So many queries are planned as a batch, whose exact scans cost far less for each.
-const LEAST_BATCH: usize = 64;
+/// The same with a filter, whose rows each thread may have to prepare for a matrix product.
+const LEAST_FILTERED_SHARE: usize = 32;
 
 /// A search that is ready to run, for one query or for a batch.
 ///
@@ -52,7 +52,7 @@ pub struct Search<'a, Queries> {
 struct Scope {
     matches: Option<Arc<[Matches]>>,
     k: usize,
-    is_batch: bool,
+    queries: usize,
 }
 
 impl<'a, Queries> Search<'a, Queries> {
@@ -115,7 +115,7 @@ impl<'a, Queries> Search<'a, Queries> {
         let rows = matches
             .as_ref()
             .map_or(self.index.len(), |all| all.iter().map(|matches| matches.len() as u64).sum());
-        Ok(Scope { matches, is_batch: queries >= LEAST_BATCH, k: rows.min(self.k as u64) as usize })
+        Ok(Scope { matches, queries, k: rows.min(self.k as u64) as usize })
     }
 
     /// Answers queries that lie one after another in `values`, from row `first_row` of the batch on.
@@ -136,7 +136,7 @@ impl<'a, Queries> Search<'a, Queries> {
             let (kernels, quality, tuning) =
                 (snapshot.kernels, self.quality, snapshot.manifest.tuning.as_ref());
             seekers.iter_mut().for_each(|seeker| seeker.nearest.member = place as u32);
-            let work = Target { kernels, segment, eligible, k, quality, tuning, is_batch: scope.is_batch }
+            let work = Target { kernels, segment, eligible, k, quality, tuning, queries: scope.queries }
                 .search(&mut seekers);
             answers.work += work.map_err(|error| error.in_file(&snapshot.path))?;
         }
@@ -175,12 +175,19 @@ impl Search<'_, Vectors<'_>> {
     pub fn run(self) -> Result<Answers> {
         let scope = &self.scope(self.queries.rows())?;
         self.queries.check_dim(self.index.dim())?;
-        let rows = self.queries.rows();
-        if self.threads == 1 || rows <= LEAST_SHARE {
+        let (rows, least_share) = (
+            self.queries.rows(),
+            if scope.queries >= LEAST_PLANNED_BATCH && scope.matches.is_some() {
+                LEAST_FILTERED_SHARE
+            } else {
+                LEAST_SHARE
+            },
+        );
+        if self.threads == 1 || rows <= least_share {
             return self.run_share(scope, 0..rows);
         }
         let threads = if self.threads == 0 { rayon::current_num_threads() } else { self.threads };
-        let share = rows.div_ceil(threads).max(LEAST_SHARE);
+        let share = rows.div_ceil(threads).max(least_share);
         let shares = (0..rows)
             .into_par_iter()
             .step_by(share)

@@ -3,9 +3,8 @@
 use super::draft::Draft;
 use super::{Index, Writer};
 use crate::error::{Error, Result};
-use crate::format::Tuning;
 use crate::kernels::Encoding;
-use crate::segment::{calibrate_by_queries, effort_ratio};
+use crate::segment::{effort_ratio, measure_tuning};
 use crate::vectors::{Vectors, check_finite};
 
 /// Fewer queries cannot show a recall of 0.95 for one hit.
@@ -37,12 +36,9 @@ impl Writer {
             return Ok(Tuned { index, queries: 0 });
         };
         let mut draft = Draft::after(&self.settings, file, &index.0, 0)?;
-        draft.tuning = draft.run(usize::MAX, |draft| {
-            let by_queries =
-                calibrate_by_queries(index.0.kernels, &largest.segment, &values, &draft.context().watcher)?;
-            let by_rows = largest.segment.calibration()?.map_or_else(Vec::new, |table| table.0.to_vec());
-            Ok(Tuning { by_queries, by_rows }.within_limit())
-        })?;
+        draft.tuning = draft
+            .run(usize::MAX, |draft| measure_tuning(draft.context(), &largest.segment, &values))?
+            .within_limit();
         let index = draft.commit()?.0;
         self.remember(&index);
         Ok(Tuned { queries: values.len() / index.dim(), index })

@@ -10,11 +10,11 @@ mod write;
 pub(crate) use columns::StoredColumn;
 pub(crate) use deleted::Deleted;
 pub(crate) use reader::Segment;
-pub(crate) use search::{Eligible, Matches, Nearest, Seeker, Target, effort_ratio};
+pub(crate) use search::{Eligible, LEAST_PLANNED_BATCH, Matches, Nearest, Seeker, Target, effort_ratio};
 pub use search::{Hit, Quality, Work};
-pub(crate) use select::{RowSet, first_where, select_rows};
+pub(crate) use select::{RowSet, select_rows};
 pub(crate) use write::{
-    DeleteMarks, Input, InputIds, InputValues, Labels, Structure, WriteContext, calibrate_by_queries,
-    copy_segment, memory_needed, write_segment,
+    DeleteMarks, Input, InputIds, InputValues, Labels, Structure, WriteContext, copy_segment, measure_tuning,
+    memory_needed, write_segment,
 };
 pub use write::{Store, Thresholds};

@@ -4,7 +4,6 @@
 //! verified on first use. Anchors, codes, buckets and edges only steer a search, and are only bounded.
 
 use super::columns::{Columns, StoredColumn};
-use super::first_where;
 use crate::buckets::BucketTree;
 use crate::codes::Space;
 use crate::error::{Error, Result};
@@ -13,6 +12,7 @@ use crate::format::{Calibration, Descriptor, Model, Section, SectionKind, Verifi
 use crate::graph::Csr;
 use crate::id::{IdKind, IdRef, MAX_ID_BYTES};
 use crate::kernels::{Line, Plane};
+use crate::sorted::first_where;
 use crate::storage::{Mapping, Pager, Phase};
 use std::ops::Range;
 use std::sync::Arc;

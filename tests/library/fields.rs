@@ -205,3 +205,18 @@ fn hundreds_of_fields_are_written_within_a_small_budget() {
     assert_eq!(values_of(&index, "f149"), columns[149].values);
     assert_eq!(annfile::fsck(folder.file()).unwrap().problems, []);
 }
+
+#[test]
+fn compaction_leaves_no_start_of_a_deleted_text_id() {
+    let folder = Folder::new();
+    let mut build = folder.builder(1).start().unwrap();
+    build.add_with_ids(zeros(2), &["alice", "zoe@mail.example"]).unwrap();
+    let writer = build.finish().unwrap().writer();
+    let mut transaction = writer.begin().unwrap();
+    transaction.delete(&["zoe@mail.example"]).unwrap();
+    transaction.commit().unwrap();
+    assert!(writer.compact().unwrap().contains("alice").unwrap());
+    // The manifest holds the start of an id as a little-endian number.
+    assert!(!folder.bytes().windows(4).any(|bytes| bytes == b"zoe@" || bytes == b"@eoz"));
+    assert_eq!(annfile::fsck(folder.file()).unwrap().problems, []);
+}

@@ -114,6 +114,7 @@ fn an_error_names_its_cause_and_its_place() {
         ("title LIKE «'i!'» ESCAPE '!'", "ends in the escape"),
         ("title LIKE 'i' ESCAPE «'!!'»", "one character"),
         ("«title» CONTAINS 'i'", "only a list has items"),
+        ("«year» LIKE '1999'", "LIKE is only for text"),
         ("«year» LIKE '19%'", "only text has a prefix"),
         ("«meta.tags» = 'a'", "ask for an item"),
         ("date > «2020-01-01»", "dates go in single quotes"),

@@ -4,7 +4,8 @@ use crate::bad_input::assert_invalid;
 use crate::case::{Case, Folder};
 use crate::data::{Random, Rows};
 use crate::ledger::Ledger;
-use annfile::Quality;
+use crate::model::Model;
+use annfile::{Element, Metric, Quality, Store};
 
 const DIM: usize = 48;
 const ASKED: f64 = 0.9;
@@ -57,4 +58,31 @@ fn refused_or_needless_tuning_commits_nothing() {
     let tuned = writer.tune(rows.vectors()).unwrap();
     assert!(tuned.queries == 0 && !tuned.index.is_tuned() && !writer.forget_tuning().unwrap().is_tuned());
     assert!(folder.bytes() == before);
+}
+
+#[test]
+fn the_tuning_of_a_small_file_lets_a_grown_one_walk_for_any_k() {
+    let (rows, queries) = Random::new(322).embeddings(12_400, 128, 10).hold_out(400);
+    let folder = Folder::new();
+    let writer = folder.builder(128).build(rows.select(0..1500).vectors()).unwrap().writer();
+    assert_eq!(writer.tune(queries.vectors()).unwrap().queries, 400);
+    let mut transaction = writer.begin().unwrap();
+    transaction.add(rows.select(1500..12_000).vectors()).unwrap();
+    transaction.commit().unwrap();
+    let model = Model::new(rows, Metric::L2);
+    let case = Case { index: writer.compact().unwrap(), stored: model.clone(), model, folder };
+    case.assert_recall(&queries, &[10, 100], &[0.95]);
+}
+
+#[test]
+fn tuning_keeps_the_allowance_for_rounded_vectors() {
+    let (rows, queries) = Random::new(323).normal_rows(13_000, 32).hold_out(1000);
+    // One wide column makes the rounding coarse for the others.
+    let [rows, queries] =
+        [rows, queries].map(|rows| rows.map(|_, column, value| if column == 0 { 45.0 } else { value }));
+    let mut case =
+        Case::build(Model::new(rows, Metric::L2), Element::F32, |builder| builder.store(Store::I8));
+    case.index = case.index.writer().tune(queries.vectors()).unwrap().index;
+    let ratio = case.index.tuned_effort_ratio(10, ASKED).unwrap();
+    assert!((0.85..1.15).contains(&ratio) && delivered(&case, &queries) >= ASKED - 0.01, "{ratio}");
 }

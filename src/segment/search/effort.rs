@@ -81,8 +81,14 @@ impl Quality {
 
 /// How many times the effort of a segment's own calibration the user's queries need, if any effort has served them.
 pub(crate) fn effort_ratio(tuning: &Tuning, k: usize, recall: f64) -> Option<f64> {
-    let needed = calibrated_effort(Calibration(&tuning.by_queries), k, recall)?;
-    Some(calibrated_effort(Calibration(&tuning.by_rows), k, recall).map_or(1.0, |own| needed / own))
+    // Where the tuned segment was too small to walk, a lesser search tells the ratio.
+    let shown = [(k, recall), (LEAST_REFERENCE, recall), (LEAST_REFERENCE, 0.9)].into_iter().find_map(
+        |(k, recall)| {
+            let own = calibrated_effort(Calibration(&tuning.by_rows), k, recall)?;
+            Some(calibrated_effort(Calibration(&tuning.by_queries), k, recall).map(|needed| needed / own))
+        },
+    );
+    shown.unwrap_or(Some(1.0))
 }
 
 fn calibrated_effort(table: Calibration, k: usize, recall: f64) -> Option<f64> {

@@ -19,6 +19,7 @@ pub(super) use effort::{LEAST_EFFORT, Policy};
 pub(crate) use matches::{Eligible, Matches};
 pub use nearest::Hit;
 pub(crate) use nearest::{Found, Nearest};
+pub(crate) use plan::LEAST_PLANNED_BATCH;
 pub(super) use scan::Scanner;
 
 use super::Segment;
@@ -27,6 +28,7 @@ use crate::error::Result;
 use crate::format::Tuning;
 use crate::kernels::{ExactQuery, Kernels};
 use plan::Plan;
+use std::collections::BTreeMap;
 
 /// How much a search computed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -61,7 +63,8 @@ pub(crate) struct Target<'a, 'b> {
     pub k: usize,
     pub quality: Quality,
     pub tuning: Option<&'b Tuning>,
-    pub is_batch: bool,
+    /// Those of the whole search, of which this may be given a share.
+    pub queries: usize,
 }
 
 impl<'a> Target<'a, '_> {
@@ -78,59 +81,60 @@ impl<'a> Target<'a, '_> {
             _ => None,
         };
         let rows_per_hit = plan.as_ref().map_or(rows as f64 / count as f64, |plan| plan.rows_per_match);
-        self.walk(&index, plan.as_ref(), seekers, (self.k as f64 * rows_per_hit).ceil() as usize)
-    }
-
-    /// Rows that are not eligible stay in the graph. So a walk seeks the `depth` nearest rows, of which `k`
-    /// should be eligible. A query with fewer of those around it walks again, deeper, while that is worth it.
-    fn walk(
-        &self,
-        index: &IndexView,
-        plan: Option<&Plan>,
-        seekers: &mut [Seeker<'a>],
-        depth: usize,
-    ) -> Result<Work> {
-        let effort = self.quality.effort(self.segment, self.tuning, self.k, depth)?;
-        let policy = effort.and_then(|effort| Policy::of_walk(index, self.k, depth, effort));
-        let Some(policy) =
-            policy.filter(|policy| plan.is_none_or(|plan| (policy.width as f64) < plan.most_width))
-        else {
-            return self.sweep(index, plan, seekers);
-        };
-        let (work, unserved) = batch::search_codes(self, index, &policy, None, seekers)?;
-        self.serve(index, plan, seekers, work, unserved)
-    }
-
-    fn sweep(&self, index: &IndexView, plan: Option<&Plan>, seekers: &mut [Seeker<'a>]) -> Result<Work> {
-        let Some(plan @ Plan { sweep_policy: Some(policy), .. }) = plan else { return self.scan(seekers) };
-        let (work, unserved) = batch::search_codes(self, index, policy, Some(plan), seekers)?;
-        self.serve(index, Some(plan), seekers, work, unserved)
-    }
-
-    /// Takes the queries that need the same next step through it together.
-    fn serve(
-        &self,
-        index: &IndexView,
-        plan: Option<&Plan>,
-        seekers: &mut [Seeker<'a>],
-        mut work: Work,
-        mut unserved: Vec<Unserved>,
-    ) -> Result<Work> {
-        unserved.sort_by_key(|query| query.next);
-        for group in unserved.chunk_by(|a, b| a.next == b.next) {
-            let lend = |query: &Unserved| {
-                let seeker = &mut seekers[query.seeker];
-                Seeker { nearest: std::mem::take(&mut seeker.nearest), ..*seeker }
+        let first = Next::Walk((self.k as f64 * rows_per_hit).ceil() as usize);
+        let (mut work, mut unserved) = self.take_step(&index, plan.as_ref(), first, seekers)?;
+        // The queries that need the same step take it together.
+        let mut waiting = BTreeMap::<Next, Vec<usize>>::new();
+        loop {
+            for Unserved { seeker, next } in unserved {
+                waiting.entry(self.worthwhile(&index, plan.as_ref(), next)?.0).or_default().push(seeker);
+            }
+            let Some((next, places)) = waiting.pop_first() else { return Ok(work) };
+            let lend = |&place: &usize| Seeker {
+                nearest: std::mem::take(&mut seekers[place].nearest),
+                ..seekers[place]
             };
-            let mut lent: Vec<_> = group.iter().map(lend).collect();
-            work += match group[0].next {
-                Next::Walk(depth) => self.walk(index, plan, &mut lent, depth)?,
-                Next::Sweep => self.sweep(index, plan, &mut lent)?,
-                Next::Scan => self.scan(&mut lent)?,
-            };
-            group.iter().zip(lent).for_each(|(query, seeker)| seekers[query.seeker] = seeker);
+            let mut lent: Vec<_> = places.iter().map(lend).collect();
+            let more;
+            (more, unserved) = self.take_step(&index, plan.as_ref(), next, &mut lent)?;
+            work += more;
+            unserved.iter_mut().for_each(|query| query.seeker = places[query.seeker]);
+            places.iter().zip(lent).for_each(|(&place, seeker)| seekers[place] = seeker);
         }
-        Ok(work)
+    }
+
+    /// The first step from `next` on that is worth taking, with its policy if it is a walk.
+    fn worthwhile(
+        &self,
+        index: &IndexView,
+        plan: Option<&Plan>,
+        next: Next,
+    ) -> Result<(Next, Option<Policy>)> {
+        if let Next::Walk(depth) = next
+            && let Some(effort) = self.quality.effort(self.segment, self.tuning, self.k, depth)?
+            && let Some(policy) = Policy::of_walk(index, self.k, depth, effort)
+            && plan.is_none_or(|plan| (policy.width as f64) < plan.most_width)
+        {
+            return Ok((next, Some(policy)));
+        }
+        let may_sweep = plan.is_some_and(|plan| plan.sweep_policy.is_some());
+        Ok((next.max(if may_sweep { Next::Sweep } else { Next::Scan }), None))
+    }
+
+    fn take_step(
+        &self,
+        index: &IndexView,
+        plan: Option<&Plan>,
+        next: Next,
+        seekers: &mut [Seeker<'a>],
+    ) -> Result<(Work, Vec<Unserved>)> {
+        match (self.worthwhile(index, plan, next)?, plan) {
+            ((_, Some(policy)), _) => batch::search_codes(self, index, &policy, None, seekers),
+            ((Next::Sweep, _), Some(Plan { sweep_policy: Some(policy), .. })) => {
+                batch::search_codes(self, index, policy, plan, seekers)
+            }
+            _ => Ok((self.scan(seekers)?, Vec::new())),
+        }
     }
 
     fn scan(&self, seekers: &mut [Seeker<'a>]) -> Result<Work> {
@@ -144,9 +148,11 @@ struct Unserved {
     next: Next,
 }
 
+/// A query takes its steps in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Next {
-    /// To this depth.
+    /// Rows that are not eligible stay in the graph. So a walk seeks so many nearest rows, of which `k` should
+    /// be eligible. A query with fewer of those around it walks again, deeper.
     Walk(usize),
     Sweep,
     Scan,

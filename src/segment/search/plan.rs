@@ -3,12 +3,13 @@
 //! The choice follows from sizes alone, so that the hits do not depend on timing or threads.
 
 use super::matches::{Cells, Matches};
+use super::sweep::witness_count;
 use super::{Policy, Target};
 use crate::error::Result;
 use crate::segment::reader::IndexView;
 
 /// Projecting the query and ordering its candidates: at least, and for each dimension.
-const SETUP: f64 = 4000.0;
+const SETUP: f64 = 3000.0;
 const SETUP_PER_VALUE: f64 = 10.0;
 /// The first line of a code, and each further one, which only some rows need.
 const PER_CODE: f64 = 5.5;
@@ -21,6 +22,14 @@ const BYTES_PER_NANOSECOND: f64 = 16.0;
 /// The same as part of a batch's product.
 const PER_PAIR: f64 = 0.4;
 const PRODUCTS_PER_NANOSECOND: f64 = 100.0;
+/// Preparing a row for that product, which the batch shares.
+const PER_PREPARED_ROW: f64 = 30.0;
+const PREPARED_VALUES_PER_NANOSECOND: f64 = 3.0;
+/// Fewer queries are planned as single ones.
+pub(crate) const LEAST_PLANNED_BATCH: usize = 64;
+/// Keeping one more candidate in order, and what each other one adds to that.
+const PER_CANDIDATE: f64 = 30.0;
+const PER_PAIR_OF_CANDIDATES: f64 = 0.2;
 /// A sweep visits about so many times the root of the number of cells, and of the effort that a walk would need.
 const SWEPT_CELLS: f64 = 1.25;
 /// Fewer rows are swept whole, without a look at their cells.
@@ -61,11 +70,19 @@ impl<'a> Plan<'a> {
         let cells = cells.filter(|cells| codes_by(cells) < rows || 32 * cells.nodes.len() < matches.len());
         let per_code = PER_CODE + PER_FURTHER_LINE * (index.model.lines().len() - 1) as f64;
         let per_distance = PER_VECTOR + target.segment.row_bytes as f64 / BYTES_PER_NANOSECOND;
-        let per_vector =
-            if target.is_batch { PER_PAIR + dim / PRODUCTS_PER_NANOSECOND } else { per_distance };
+        let prepared = (PER_PREPARED_ROW + dim / PREPARED_VALUES_PER_NANOSECOND) / target.queries as f64;
+        let per_vector = if target.queries >= LEAST_PLANNED_BATCH {
+            PER_PAIR + dim / PRODUCTS_PER_NANOSECOND + prepared
+        } else {
+            per_distance
+        };
+        let witnesses =
+            if cells.is_some() { witness_count(target.k, target.quality.miss()) as f64 } else { 0.0 };
+        let candidates = width.max(witnesses).min(rows);
+        let pool_cost = candidates * (PER_CANDIDATE + PER_PAIR_OF_CANDIDATES * candidates);
         let setup_cost = SETUP + SETUP_PER_VALUE * dim + per_distance * target.k as f64;
         let (scan_cost, sweep_cost) =
-            (rows * per_vector, setup_cost + per_code * cells.map_or(rows, codes_by).min(rows));
+            (rows * per_vector, setup_cost + pool_cost + per_code * cells.map_or(rows, codes_by).min(rows));
         let sweep_policy = sweep_policy.filter(|_| sweep_cost < scan_cost);
         let least_cost = if sweep_policy.is_some() { sweep_cost } else { scan_cost };
         Ok(Plan {

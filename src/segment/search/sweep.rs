@@ -27,6 +27,10 @@ const STEP_ONE_IN: usize = 5;
 /// All but the first of so many equal parts of a sweep are its late part.
 const PARTS: f32 = 3.0;
 
+pub(super) fn witness_count(k: usize, miss: f64) -> usize {
+    ((MISSED_WITNESSES / miss).round() as usize).max(k).max(LEAST_WITNESSES)
+}
+
 /// What all sweeps of a search share.
 pub(super) struct Course<'a> {
     matches: &'a Matches,
@@ -42,8 +46,7 @@ impl<'a> Course<'a> {
     /// `miss` is the share of the nearest rows that may be left unscored.
     pub fn new(terrain: &Terrain, plan: &Plan<'a>, miss: f64) -> Course<'a> {
         let (&Plan { matches, cells, .. }, &Policy { reach, k, .. }) = (plan, terrain.policy);
-        let witnesses =
-            ((MISSED_WITNESSES / miss).round() as usize).min(matches.len()).max(k).max(LEAST_WITNESSES);
+        let witnesses = witness_count(k, miss).min(matches.len());
         let least_kept = reach.least_kept.max(if cells.is_some() { witnesses } else { 0 });
         let reach = Reach { least_kept, capacity: reach.capacity.max(least_kept), ..reach };
         Course {

@@ -6,7 +6,6 @@
 mod ranks;
 mod row_set;
 
-pub(crate) use ranks::first_where;
 pub(crate) use row_set::RowSet;
 
 use super::{Deleted, Segment, StoredColumn};
@@ -14,6 +13,7 @@ use crate::error::Result;
 use crate::fields::FieldType;
 use crate::filter::{Condition, Scalar, Subject};
 use crate::id::IdRef;
+use crate::sorted::first_where;
 use ranks::{Runs, complement, intersection, runs_within, union};
 use std::mem::take;
 use zerocopy::{FromBytes, Immutable, KnownLayout};
@@ -99,7 +99,8 @@ impl<'a> Selector<'a> {
         let rows = self.segment.rows();
         let most_rows = match &test {
             Test::All(steps) => steps.first().map_or(rows, |step| step.most_rows),
-            Test::Any(steps) => steps.iter().map(|step| step.most_rows).sum(),
+            Test::Any(steps) if steps.last().is_some_and(|broadest| broadest.most_rows > rows) => rows + 1,
+            Test::Any(steps) => rows.min(steps.iter().map(|step| step.most_rows).sum()),
             Test::Numbers(column, runs, false) if column.field_type() != FieldType::List => {
                 return self.counted(Test::Numbers(
                     *column,
@@ -108,7 +109,7 @@ impl<'a> Selector<'a> {
                 ));
             }
             Test::Numbers(_, _, false) => rows,
-            Test::Numbers(column, runs, true) => postings_in(*column, runs)?,
+            Test::Numbers(column, runs, true) => rows.min(postings_in(*column, runs)?),
             Test::IdRanks(runs) => runs.iter().map(ExactSizeIterator::len).sum(),
             Test::Callback(..) => rows + 1,
         };
@@ -184,15 +185,16 @@ impl<'a> Selector<'a> {
                 )
             }
             Test::IdRanks(runs)
-                if is_cheaper_by_row(step.most_rows / (2 + runs.len().max(1).ilog2() as usize)) =>
+                if is_cheaper_by_row(
+                    step.most_rows.min(rows - step.most_rows) / (2 + runs.len().max(1).ilog2() as usize),
+                ) =>
             {
                 return or_all(within).retain(|row| has_id_within(segment, runs, row));
             }
-            Test::IdRanks(runs) => {
-                let lists =
-                    runs.iter().map(|run| segment.rows_by_id_rank(run.start as usize..run.end as usize));
-                (RowSet::of_lists(&lists.collect::<Result<Vec<_>>>()?, rows), true)
+            Test::IdRanks(runs) if 2 * step.most_rows > rows => {
+                (ranked_rows(segment, &complement(runs, 0..rows as u32))?, false)
             }
+            Test::IdRanks(runs) => (ranked_rows(segment, runs)?, true),
         };
         Ok(if within.is_none() && are_kept { found } else { or_all(within).restricted(&found, are_kept) })
     }
@@ -201,6 +203,11 @@ impl<'a> Selector<'a> {
 fn scalar_at(column: StoredColumn<'_>, number: usize) -> Result<Scalar<'_>> {
     Scalar::of_key(column.field_type(), column.key(number as u32)?)
         .ok_or_else(|| column.damaged(&column.layout.keys))
+}
+
+fn ranked_rows(segment: &Segment, ranks: &Runs) -> Result<RowSet> {
+    let lists = ranks.iter().map(|run| segment.rows_by_id_rank(run.start as usize..run.end as usize));
+    Ok(RowSet::of_lists(&lists.collect::<Result<Vec<_>>>()?, segment.rows()))
 }
 
 fn has_id_within(segment: &Segment, ranks: &Runs, row: u32) -> Result<bool> {

@@ -2,27 +2,11 @@
 
 use crate::error::Result;
 use crate::filter::{Scalar, Span};
+use crate::sorted::first_where;
 use std::ops::Range;
 
 /// Ascending, apart from each other, and none of them empty.
 pub(super) type Runs = Vec<Range<u32>>;
-
-/// The first of `places` that `is_past` something, or their end. All later ones must be past it too.
-#[inline]
-pub(crate) fn first_where(
-    mut places: Range<usize>,
-    is_past: impl Fn(usize) -> Result<bool>,
-) -> Result<usize> {
-    while !places.is_empty() {
-        let middle = places.start.midpoint(places.end);
-        if is_past(middle)? {
-            places.end = middle;
-        } else {
-            places.start = middle + 1;
-        }
-    }
-    Ok(places.start)
-}
 
 /// The runs of `ranks` whose values lie in `span`.
 pub(super) fn runs_within<'a>(

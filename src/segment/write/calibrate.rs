@@ -3,7 +3,7 @@
 //! In a build each sample query is a row, which is hidden from its own search. A query with near-copies is tried
 //! both with and without them, and the lower of the two averages counts: users' queries may be either.
 
-use super::truth::{DEPTH, Sample, sample_of};
+use super::truth::{DEPTH, Sample};
 use crate::error::Result;
 use crate::format::CalibrationPoint;
 use crate::job::Watcher;
@@ -11,7 +11,6 @@ use crate::kernels::{ExactQuery, Kernels};
 use crate::segment::search::{Found, LEAST_EFFORT, Policy};
 use crate::segment::{Deleted, Eligible, Nearest, Quality, Seeker, Segment, Target};
 use rayon::prelude::*;
-use zerocopy::IntoBytes;
 
 /// Each k that is calibrated, and one in how many queries it takes. A larger k varies less from query to query.
 const CURVES: [(usize, usize); 4] = [(1, 1), (10, 1), (32, 4), (DEPTH, 5)];
@@ -20,8 +19,6 @@ const LEAST_QUERIES: usize = 48;
 const CAUTION: f64 = 1.5;
 const ENOUGH_RECALL: f64 = 0.998;
 const MOST_EFFORT: usize = 2500;
-/// The queries of one exact scan.
-const SHARE: usize = 256;
 
 /// One query at one k.
 struct Trial<'a> {
@@ -35,35 +32,7 @@ struct Trial<'a> {
     findable: usize,
 }
 
-/// `queries` lie one after another, and `segment` is indexed.
-pub(crate) fn calibrate_by_queries(
-    kernels: Kernels,
-    segment: &Segment,
-    queries: &[f32],
-    watcher: &Watcher,
-) -> Result<Vec<CalibrationPoint>> {
-    let (schema, index) = (segment.descriptor.schema, segment.index_view()?.expect("the segment is indexed"));
-    let stage = watcher.stage("sampling", queries.len())?;
-    let find_truth = |queries: &[f32]| {
-        let seeker = |values| Seeker {
-            query: ExactQuery::new(kernels, values, schema.metric),
-            nearest: Nearest::new(DEPTH, f64::INFINITY),
-            hidden: &[],
-        };
-        let mut seekers: Vec<_> = queries.chunks(schema.dim).map(seeker).collect();
-        search_all_rows(kernels, segment, &mut seekers, DEPTH, Quality::Exact)?;
-        stage.advance(queries.len())?;
-        Ok(seekers.into_iter().map(|seeker| sample_of(seeker, &index.space)).collect())
-    };
-    let samples: Vec<Vec<Sample>> =
-        queries.par_chunks(SHARE * schema.dim).map(find_truth).collect::<Result<_>>()?;
-    let mut samples: Vec<Sample> = samples.into_iter().flatten().collect();
-    // The larger k use only the first samples, and users' queries may come sorted by topic.
-    samples.sort_by_cached_key(|sample| crc32fast::hash(sample.values.as_bytes()));
-    calibrate(kernels, segment, &samples, false, watcher)
-}
-
-fn search_all_rows<'a>(
+pub(super) fn search_all_rows<'a>(
     kernels: Kernels,
     segment: &'a Segment,
     seekers: &mut [Seeker<'a>],
@@ -71,7 +40,9 @@ fn search_all_rows<'a>(
     quality: Quality,
 ) -> Result<()> {
     let eligible = Eligible::Live(&Deleted::NONE);
-    Target { kernels, segment, eligible, k, quality, tuning: None, is_batch: true }.search(seekers).map(drop)
+    Target { kernels, segment, eligible, k, quality, tuning: None, queries: seekers.len() }
+        .search(seekers)
+        .map(drop)
 }
 
 pub(super) fn calibrate(

@@ -11,6 +11,7 @@ mod deletes;
 mod ids;
 mod input;
 mod memory;
+mod recalibrate;
 mod sections;
 mod select;
 mod train;
@@ -18,13 +19,13 @@ mod truth;
 mod tune;
 mod values;
 
-pub(crate) use calibrate::calibrate_by_queries;
 pub(crate) use copy::copy_segment;
 pub(crate) use deletes::DeleteMarks;
 pub(crate) use ids::InputIds;
 pub(crate) use input::Input;
 pub use input::Store;
 pub(crate) use memory::memory_needed;
+pub(crate) use recalibrate::measure_tuning;
 pub(crate) use values::InputValues;
 
 use super::Segment;

@@ -17,7 +17,7 @@ const LEAST_INTERIM_QUERIES: usize = 304;
 const TUNING_EVERY: usize = 7;
 /// The largest k that is calibrated.
 pub(super) const DEPTH: usize = 100;
-const MAX_COPIES: usize = 60;
+pub(super) const MAX_COPIES: usize = 60;
 /// Rows are near-copies of a query when their squared distances are below this share of the next row's.
 const COPY_SHARE: f64 = 0.25;
 

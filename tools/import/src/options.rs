@@ -35,7 +35,7 @@ pub struct Target {
 impl Target {
     pub fn of(index: &Index) -> Target {
         // Damage is reported when the rows are added.
-        let fields = index.fields().iter().filter(|field| index.has_values(field).unwrap_or(true));
+        let fields = index.fields().iter().filter(|field| index.has_values(field.name()).unwrap_or(true));
         Target { dim: index.dim(), id_kind: index.id_kind(), fields: fields.cloned().collect() }
     }
 }
