@@ -180,6 +180,7 @@ fn a_long_text_that_many_rows_share_is_kept_once_and_goes_with_its_last_row() {
 fn replacing_groups_of_rows_in_turn_makes_few_segments() {
     let folder = Folder::new();
     let mut transaction = folder.builder(1).create().unwrap().writer().defer_upkeep(true).begin().unwrap();
+    transaction.add(zeros(0).with_fields(&[Column::new("document", FieldType::Integer, [0; 0])])).unwrap();
     // Each of 300 documents has its 20 rows replaced twice, some while they wait and some in a segment.
     for turn in 0..900 {
         let deleted = transaction.delete_where(&annfile::field("document").eq(turn % 300)).unwrap();

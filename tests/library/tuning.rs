@@ -80,9 +80,13 @@ fn tuning_keeps_the_allowance_for_rounded_vectors() {
     // One wide column makes the rounding coarse for the others.
     let [rows, queries] =
         [rows, queries].map(|rows| rows.map(|_, column, value| if column == 0 { 45.0 } else { value }));
-    let mut case =
-        Case::build(Model::new(rows, Metric::L2), Element::F32, |builder| builder.store(Store::I8));
-    case.index = case.index.writer().tune(queries.vectors()).unwrap().index;
-    let ratio = case.index.tuned_effort_ratio(10, ASKED).unwrap();
-    assert!((0.85..1.15).contains(&ratio) && delivered(&case, &queries) >= ASKED - 0.01, "{ratio}");
+    let [exact, rounded] = [Store::Exact, Store::I8].map(|store| {
+        let mut case =
+            Case::build(Model::new(rows.clone(), Metric::L2), Element::F32, |builder| builder.store(store));
+        case.index = case.index.writer().tune(queries.vectors()).unwrap().index;
+        assert!(delivered(&case, &queries) >= ASKED - 0.01);
+        case.index.tuned_effort_ratio(10, ASKED).unwrap()
+    });
+    println!("ratios {exact} and {rounded}");
+    assert!((0.85..1.15).contains(&(rounded / exact)));
 }

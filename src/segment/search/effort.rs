@@ -88,7 +88,7 @@ pub(crate) fn effort_ratio(tuning: &Tuning, k: usize, recall: f64) -> Option<f64
             Some(calibrated_effort(Calibration(&tuning.by_queries), k, recall).map(|needed| needed / own))
         },
     );
-    shown.unwrap_or(Some(1.0))
+    shown.unwrap_or(Some(1.0)).filter(|_| recall < 1.0)
 }
 
 fn calibrated_effort(table: Calibration, k: usize, recall: f64) -> Option<f64> {
