@@ -147,6 +147,12 @@ pub fn open_ids(path: &Path, index: &Index, index_path: &Path) -> Result<Input> 
     Input::open(path, &options)
 }
 
+/// Sizes the pool on which text is parsed and queries are answered. Call it before the first file is read.
+pub fn limit_threads(count: Option<usize>) -> Result<()> {
+    let limit = |count| rayon::ThreadPoolBuilder::new().num_threads(count).build_global();
+    count.map_or(Ok(()), limit).context("cannot start the threads")
+}
+
 pub fn say_notes(notes: impl IntoIterator<Item = String>) {
     notes.into_iter().for_each(|note| output::say(&format!("note: {note}")));
 }

@@ -1,6 +1,6 @@
 //! What several inputs hold together: one dimension, one kind of id, and one type for each field.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use annfile::{FieldType, IdKind};
 use anyhow::{Result, bail, ensure};
@@ -48,6 +48,14 @@ impl Agreement {
             found.element,
             all.element
         );
+        ensure!(
+            !is_reordered(&all.dimension_names, &found.dimension_names),
+            "{name}: its dimensions are in another order than those of an earlier input; \
+             name them in one order, as in --vector-column A,B,C"
+        );
+        if all.dimension_names.is_empty() {
+            all.dimension_names.clone_from(&found.dimension_names);
+        }
         match (&mut all.ids, &found.ids) {
             (Some(agreed), Some(ids)) if ids.kind == IdKind::Text => agreed.kind = IdKind::Text,
             (Some(_), Some(_)) | (None, None) => {}
@@ -102,4 +110,8 @@ impl Agreement {
             self.found.fields.iter().filter_map(|field| Some((field.name.clone(), field.field_type?)));
         options.agreed_types = typed.collect();
     }
+}
+
+fn is_reordered(first: &[String], second: &[String]) -> bool {
+    first != second && first.iter().collect::<HashSet<_>>() == second.iter().collect()
 }

@@ -7,10 +7,10 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::options::same_name;
 use crate::wording::{quoted, some_of};
-use crate::{Options, Purpose};
+use crate::{Found, Options, Purpose};
 
-/// Data sets for learning keep such a column of numbers beside the dimensions.
-const LABELS: [&str; 3] = ["label", "class", "target"];
+/// Data sets keep such a column of numbers beside the dimensions.
+const LABELS: [&str; 5] = ["label", "class", "target", "id", "index"];
 
 /// What a column holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -59,6 +59,16 @@ pub enum VectorColumns {
     Spread(Vec<usize>),
 }
 
+impl VectorColumns {
+    pub(crate) fn places(&self) -> &[usize] {
+        match self {
+            VectorColumns::None => &[],
+            VectorColumns::List(place) => std::slice::from_ref(place),
+            VectorColumns::Spread(places) => places,
+        }
+    }
+}
+
 /// Places among the candidates.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Picks {
@@ -68,16 +78,17 @@ pub struct Picks {
 }
 
 impl Picks {
-    /// For [`Found::vector_column`](crate::Found::vector_column).
-    pub fn describe_vector(&self, candidates: &[Candidate]) -> Option<String> {
-        let name = |place: &usize| quoted(&candidates[*place].name);
-        match &self.vector {
-            VectorColumns::None => None,
-            VectorColumns::List(place) => Some(name(place)),
-            VectorColumns::Spread(places) => {
-                Some(format!("{} to {}", name(places.first()?), name(places.last()?)))
+    /// A [`Found`] that says only where the vectors are.
+    pub(crate) fn found(&self, candidates: &[Candidate]) -> Found {
+        let names: Vec<&str> = self.vector.places().iter().map(|&place| &*candidates[place].name).collect();
+        let (vector_column, dimensions) = match (&self.vector, &names[..]) {
+            (VectorColumns::Spread(_), [first, .., last]) => {
+                (Some(format!("{} to {}", quoted(first), quoted(last))), &names[..])
             }
-        }
+            _ => (names.first().map(|name| quoted(name)), &[][..]),
+        };
+        let dimension_names = dimensions.iter().map(|name| name.to_lowercase()).collect();
+        Found { vector_column, dimension_names, ..Found::default() }
     }
 }
 
@@ -97,18 +108,9 @@ pub fn pick_columns(candidates: &[Candidate], options: &Options) -> Result<Picks
         Purpose::Fields | Purpose::Ids => VectorColumns::None,
         Purpose::Vectors | Purpose::Queries | Purpose::Truth => table.pick_vector(options)?,
     };
-    match &vector {
-        VectorColumns::None => {}
-        VectorColumns::List(place) => table.free[*place] = false,
-        VectorColumns::Spread(places) => {
-            ensure!(
-                places.len() <= MAX_DIM,
-                "it has {} columns, but a vector has at most {MAX_DIM}",
-                places.len()
-            );
-            places.iter().for_each(|&place| table.free[place] = false);
-        }
-    }
+    let count = vector.places().len();
+    ensure!(count <= MAX_DIM, "it has {count} columns, but a vector has at most {MAX_DIM}");
+    vector.places().iter().for_each(|&place| table.free[place] = false);
     Ok(match options.purpose {
         Purpose::Vectors | Purpose::Fields => Picks { id, vector, fields: table.pick_fields(options)? },
         Purpose::Ids => Picks { id, vector, fields: Vec::new() },
@@ -194,7 +196,12 @@ impl Table<'_> {
         } else if let Some((first, last)) = pattern.split_once("..") {
             (require(first)?..=require(last)?).filter(|&place| self.free[place]).collect()
         } else if let Some(prefix) = pattern.strip_suffix('*') {
-            self.places(|column| column.name.to_lowercase().starts_with(&prefix.to_lowercase()))
+            let places = self.places(|column| column.name.to_lowercase().starts_with(&prefix.to_lowercase()));
+            // Columns that were sorted as text, as in d0, d10, d2, get the order that they have unasked.
+            self.numbered_series(&places)
+                .pop()
+                .filter(|series| series.len() == places.len())
+                .unwrap_or(places)
         } else {
             pattern.split(',').map(require).collect::<Result<_>>()?
         };
@@ -227,8 +234,10 @@ impl Table<'_> {
             )
         };
         let is_like_first = |column: &Candidate| {
+            let name = column.name.to_lowercase();
             column.shape == self.candidates[first].shape
-                && !LABELS.contains(&column.name.to_lowercase().as_str())
+                && !LABELS.contains(&name.as_str())
+                && !name.ends_with("_id")
         };
         let all_alike = all_series.is_empty() && rest.iter().all(|&place| is_like_first(column(place)));
         let fits_index = options.target.as_ref().is_some_and(|target| target.dim == numbers.len());

@@ -56,11 +56,7 @@ pub(crate) fn conform_value(value: &mut Value, wanted: FieldType) -> Result<()> 
         (FieldType::Float, Value::Integer(_)) => value.as_float().map(Value::Float),
         (FieldType::Float, _) => text.trim().parse().ok().map(Value::Float),
         (FieldType::Timestamp, _) => text.trim().parse().ok().map(Value::Timestamp),
-        (FieldType::Boolean, _) => match text.trim().to_lowercase().as_str() {
-            "true" | "1" => Some(Value::Boolean(true)),
-            "false" | "0" => Some(Value::Boolean(false)),
-            _ => None,
-        },
+        (FieldType::Boolean, _) => boolean(text.trim()).map(Value::Boolean),
         (FieldType::Text, _) => Some(Value::from(&text)),
         (FieldType::List, _) => {
             Some(Value::List(serde_json::from_str(&text).unwrap_or_else(|_| vec![text.clone()])))
@@ -68,6 +64,12 @@ pub(crate) fn conform_value(value: &mut Value, wanted: FieldType) -> Result<()> 
     };
     *value = converted.with_context(|| format!("{} cannot be read as {wanted}", quoted(&text)))?;
     Ok(())
+}
+
+pub(crate) fn boolean(text: &str) -> Option<bool> {
+    let is_any = |words: [&str; 5]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
+    let is_true = is_any(["true", "t", "yes", "y", "1"]);
+    (is_true || is_any(["false", "f", "no", "n", "0"])).then_some(is_true)
 }
 
 /// None for a null or a list.

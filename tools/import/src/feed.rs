@@ -75,11 +75,13 @@ impl Feed {
                 !is_id || is_field || option == "--columns",
                 "--type is for fields; give --id-kind for the ids"
             );
+            let is_place = column.strip_prefix('@').is_some_and(|place| place.parse::<usize>().is_ok());
             ensure!(
-                is_field
-                    || is_id
-                    || column.starts_with('@')
-                    || self.inputs.found().vector_column == Some(quoted(column)),
+                !is_place || is_field || option == "--columns",
+                "--type takes the name of a column, and not a place such as {column}"
+            );
+            ensure!(
+                is_field || is_id || is_place || self.inputs.found().vector_column == Some(quoted(column)),
                 "{name}: it has no column {} for {option} that could be a field",
                 quoted(column)
             );
@@ -170,7 +172,8 @@ impl Feed {
     /// theirs as they are poured.
     pub fn take_notes(&mut self) -> Vec<String> {
         let mut notes = std::mem::take(&mut self.inputs.notes);
-        notes.extend(self.fields_file.iter().filter(|file| file.places.rows == 0).flat_map(Input::notes));
+        let others = self.ids_file.iter().chain(&self.fields_file);
+        notes.extend(others.filter(|file| file.places.rows == 0).flat_map(Input::notes));
         notes
     }
 

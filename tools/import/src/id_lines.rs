@@ -7,10 +7,10 @@ use std::io::{BufRead, BufReader, Read};
 
 use annfile::{Id, IdKind};
 use anyhow::{Context, Result, bail, ensure};
-use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
 use crate::convert::not_a_number;
 use crate::options::same_name;
+use crate::text::decoded;
 use crate::wording::quoted;
 use crate::{Format, Found, FoundIds, Options, Reader, Rows, Source, canonical_number};
 
@@ -30,11 +30,12 @@ pub fn recognise(source: &Source) -> bool {
 
 pub fn open(mut source: Source, options: &Options) -> Result<Box<dyn Reader>> {
     source.make_rewindable()?;
-    let survey = Survey::take(Lines::new(&mut source))?;
+    let survey = Survey::take(Lines::new(decoded(&mut source)))?;
     source.rewind()?;
 
     let settled = options.settled_id_kind();
-    let headings = survey.count_headings(options);
+    let is_table = matches!(Format::stated_by(&source), Some(Format::Csv | Format::Tsv));
+    let headings = survey.count_headings(options, is_table);
     let all_numbers = survey.lines_to_last_text <= headings as u64;
     let kind = settled.unwrap_or(if all_numbers { IdKind::Number } else { IdKind::Text });
     if let (None, Some((line, cell))) = (settled, &survey.rounded_number)
@@ -45,6 +46,11 @@ pub fn open(mut source: Source, options: &Options) -> Result<Box<dyn Reader>> {
     let notes = survey.first_lines[..headings]
         .iter()
         .map(|(line, cell)| format!("line {line}: {} is not an id; it is taken for a heading", quoted(cell)));
+    let spaced = survey.spaced_line.filter(|_| kind == IdKind::Text && !is_table);
+    let notes = spaced
+        .map(|line| format!("line {line}: the spaces around an id are part of it"))
+        .into_iter()
+        .chain(notes);
     let found = Found {
         expected_rows: Some(survey.lines - headings as u64),
         ids: Some(FoundIds { column: String::new(), kind }),
@@ -52,12 +58,12 @@ pub fn open(mut source: Source, options: &Options) -> Result<Box<dyn Reader>> {
         ..Found::default()
     };
     // Quotes are part of a text id, unless the file is plainly one that a spreadsheet or data frame wrote.
-    let unquote = headings > 0 || survey.quoted_lines == survey.lines;
-    let mut lines = Lines::new(source);
+    let unquote = is_table || headings > 0 || survey.quoted_lines == survey.lines;
+    let mut lines = Lines::new(decoded(source));
     for _ in 0..headings {
         lines.advance()?;
     }
-    Ok(Box::new(IdLines { lines, found, kind, unquote }))
+    Ok(Box::new(IdLines { lines, found, kind, is_table, unquote }))
 }
 
 /// Spreadsheets quote cells, and pad rows with empty ones.
@@ -65,6 +71,12 @@ fn bare(line: &str) -> &str {
     let is_padding = |letter: char| letter.is_whitespace() || letter == '"';
     line.trim_end_matches(|letter| is_padding(letter) || letter == ',' || letter == ';')
         .trim_start_matches(is_padding)
+}
+
+/// A lone separator is a token, and no padding.
+fn unpadded(line: &str) -> &str {
+    let cell = line.trim_end_matches([' ', '\t', ',', ';']).trim_ascii_start();
+    if cell.is_empty() { line } else { cell }
 }
 
 fn unquoted(line: &str) -> Option<&str> {
@@ -82,6 +94,8 @@ struct Survey {
     lines_to_last_text: u64,
     /// Up to the last that is no number of any sort.
     lines_to_last_word: u64,
+    /// The first with spaces at either end.
+    spaced_line: Option<u64>,
     /// The first such as 1.5E+11.
     rounded_number: Option<(u64, String)>,
 }
@@ -94,6 +108,9 @@ impl Survey {
             let cell = bare(&line);
             survey.lines += 1;
             survey.quoted_lines += u64::from(unquoted(&line).is_some());
+            if line.trim_ascii() != line {
+                survey.spaced_line.get_or_insert(lines.number);
+            }
             if survey.first_lines.len() <= MAX_HEADING_LINES {
                 survey.first_lines.push((lines.number, cell.to_owned()));
             }
@@ -110,16 +127,16 @@ impl Survey {
         Ok(survey)
     }
 
-    fn count_headings(&self, options: &Options) -> usize {
+    fn count_headings(&self, options: &Options, is_table: bool) -> usize {
         match options.header {
             Some(false) => 0,
-            Some(true) => self.guess_headings(options).max(1).min(self.first_lines.len()),
-            None => self.guess_headings(options),
+            Some(true) => self.guess_headings(options, is_table).max(1).min(self.first_lines.len()),
+            None => self.guess_headings(options, is_table),
         }
     }
 
     /// Words above numbers are a heading. Above other words only the ids' name is, with a title before it.
-    fn guess_headings(&self, options: &Options) -> usize {
+    fn guess_headings(&self, options: &Options, is_table: bool) -> usize {
         let cells = || self.first_lines.iter().map(|(_, cell)| cell);
         let words = cells().take_while(|cell| !is_numeric(cell)).count();
         let only_numbers_follow = match options.settled_id_kind() {
@@ -133,7 +150,9 @@ impl Survey {
             Some(name) => same_name(cell, name),
             None => same_name(cell, "id") || same_name(cell, "ids"),
         };
-        cells().take(2).position(is_header).map_or(0, |place| place + 1)
+        // Further down in a list of words, `id` is one of them.
+        let most = if is_table { MAX_HEADING_LINES } else { 2 };
+        cells().take(most).position(is_header).map_or(0, |place| place + 1)
     }
 }
 
@@ -142,14 +161,13 @@ fn is_numeric(cell: &str) -> bool {
 }
 
 struct Lines<R> {
-    text: BufReader<DecodeReaderBytes<R, Vec<u8>>>,
+    text: BufReader<R>,
     line: Vec<u8>,
     number: u64,
 }
 
 impl<R: Read> Lines<R> {
-    fn new(source: R) -> Self {
-        let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
+    fn new(text: R) -> Self {
         Lines { text: BufReader::new(text), line: Vec::new(), number: 0 }
     }
 
@@ -186,16 +204,19 @@ impl<R: Read> Lines<R> {
     }
 }
 
-struct IdLines {
-    lines: Lines<Source>,
+struct IdLines<R> {
+    lines: Lines<R>,
     found: Found,
     kind: IdKind,
+    /// Whether each line is a row of CSV, whose padding is no part of the id.
+    is_table: bool,
     unquote: bool,
 }
 
-impl IdLines {
+impl<R> IdLines<R> {
     fn parse(&self) -> Result<Id> {
         let line = str::from_utf8(&self.lines.line).ok().context("it is not UTF-8")?;
+        let line = if self.is_table { unpadded(line) } else { line };
         Ok(match (self.kind, unquoted(line).filter(|_| self.unquote)) {
             (IdKind::Number, _) => {
                 Id::Number(bare(line).parse().ok().with_context(|| not_a_number(bare(line)))?)
@@ -206,7 +227,7 @@ impl IdLines {
     }
 }
 
-impl Reader for IdLines {
+impl<R: Read> Reader for IdLines<R> {
     fn found(&self) -> &Found {
         &self.found
     }

@@ -2,7 +2,7 @@
 //!
 //! An [`Input`] is one file of any format, and a [`Feed`] joins several for a build or a transaction.
 //! Below them, a [`Source`] gives bytes, and a [`Format`] turns those into a [`Reader`] of [`Rows`]. A new
-//! format needs a module and an entry in [`Format`].
+//! format needs a module and an entry in [`Format`]. Text is parsed on rayon's global pool.
 
 mod agreement;
 mod arrays;
@@ -26,7 +26,7 @@ mod truth;
 mod wording;
 
 pub use arrays::{Layout, Scalar};
-pub use columns::{Candidate, Picks, Shape, VectorColumns, pick_columns};
+use columns::{Candidate, Picks, Shape, VectorColumns, pick_columns};
 pub use feed::Feed;
 pub use format::{Format, open};
 pub use input::{BATCH_ROWS, Input};
@@ -35,6 +35,6 @@ pub use reader::{Found, FoundField, FoundIds, Reader, Rows, canonical_number};
 pub use source::{Source, check_stdin_used_once, is_dash, is_stream, name_of};
 #[cfg(feature = "arrow")]
 pub use tables::write_parquet;
-pub use text::limit_threads;
+pub use text::is_timestamp;
 pub use truth::read_truth;
 pub use wording::{counted, some_of};

@@ -18,8 +18,10 @@ pub struct Found {
     pub dim: usize,
     pub element: Element,
     pub expected_rows: Option<u64>,
-    /// Where the vectors are, in a file that has names: see [`Picks::describe_vector`](crate::Picks).
+    /// Where the vectors are, in a file that has names, in words for the user.
     pub vector_column: Option<String>,
+    /// The column of each dimension in lower case, where each has its own.
+    pub dimension_names: Vec<String>,
     pub ids: Option<FoundIds>,
     pub fields: Vec<FoundField>,
     /// The metric that the file says its vectors are for, in the file's own word.

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use clap::error::ErrorKind;
 
 use super::writing::{self, TransactionOptions};
-use crate::input::RowOptions;
+use crate::input::{RowOptions, limit_threads};
 use crate::output::{self, Progress, counted};
 
 const AFTER_HELP: &str = "\
@@ -36,7 +36,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    args.transaction.work.limit_parsing();
+    limit_threads(args.transaction.work.threads)?;
     // The inputs are checked first, so that a slow pipe or a wrong name keeps no other writer waiting.
     let mut feed = open_feed(args)?;
     let progress = Progress::new();

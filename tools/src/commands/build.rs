@@ -7,7 +7,7 @@ use annfile::Metric;
 use anyhow::{Context, Result};
 
 use super::writing::{self, SchemaOptions, WorkOptions};
-use crate::input::{RowOptions, say_notes};
+use crate::input::{RowOptions, limit_threads, say_notes};
 use crate::output::Progress;
 
 const AFTER_HELP: &str = "\
@@ -40,7 +40,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     let started = Instant::now();
-    args.work.limit_parsing();
+    limit_threads(args.work.threads)?;
     let mut feed = args.rows.open(&args.inputs, &args.output, None)?;
     let progress = Progress::new();
     let mut builder = args

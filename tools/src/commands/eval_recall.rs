@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::choosing::FilterOptions;
-use crate::input::InputOptions;
+use crate::input::{InputOptions, limit_threads};
 use crate::options;
 use crate::output::{self, Destination, Progress};
 
@@ -50,6 +50,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
+    limit_threads(args.threads)?;
     let index = Index::open(&args.index)?;
     ensure!(!index.is_empty(), "{} has no rows, so there is no recall to measure", args.index.display());
     let selection = args.filter.select(&index)?;

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::choosing::{FilterOptions, parse_id};
 use crate::failure::missing_ids;
-use crate::input::InputOptions;
+use crate::input::{InputOptions, limit_threads};
 use crate::options;
 use crate::output::{self, Destination, HitWriter, Progress, ShowOptions};
 
@@ -114,6 +114,7 @@ impl Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
+    limit_threads(args.threads)?;
     let opening = Instant::now();
     let index = Index::open(&args.index)?;
     let open_time = opening.elapsed();

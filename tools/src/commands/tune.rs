@@ -6,7 +6,7 @@ use annfile::{Index, Tuned};
 use anyhow::Result;
 
 use super::writing::WorkOptions;
-use crate::input::InputOptions;
+use crate::input::{InputOptions, limit_threads};
 use crate::output::{self, Progress};
 
 /// What the summary speaks of. The tuning holds for other k and recalls too.
@@ -43,6 +43,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
+    limit_threads(args.work.threads)?;
     let (before, name) = (Index::open(&args.index)?, args.index.display());
     let queries =
         args.queries.as_deref().map(|path| args.input.read_all_queries(path, &before)).transpose()?;

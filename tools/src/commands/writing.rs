@@ -55,7 +55,7 @@ pub struct WorkOptions {
     memory: Option<u64>,
     /// Threads to use [default: all cores]
     #[arg(long, value_name = "N", value_parser = options::threads)]
-    threads: Option<usize>,
+    pub threads: Option<usize>,
     #[command(flatten)]
     lock: LockOptions,
 }
@@ -76,11 +76,6 @@ macro_rules! configured {
 }
 
 impl WorkOptions {
-    /// Holds the parsing of text to `--threads` too.
-    pub fn limit_parsing(&self) {
-        self.threads.into_iter().for_each(annfile_import::limit_threads);
-    }
-
     pub fn configure(&self, builder: Builder, progress: &Progress) -> Builder {
         configured!(builder, self, progress)
     }

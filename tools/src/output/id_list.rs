@@ -16,13 +16,16 @@ pub struct IdWriter {
     pub out: Destination,
     /// In an array, the characters that each text id is padded to. None is for lines.
     array_width: Option<usize>,
+    /// Whether the name of the file makes its lines rows of CSV or TSV.
+    is_table: bool,
 }
 
 impl IdWriter {
     /// It must be given `count` ids of `index`.
     pub fn new(mut out: Destination, path: &Path, index: &Index, count: u64) -> Result<Self> {
         if !has_extension(path, "npy") {
-            return Ok(IdWriter { out, array_width: None });
+            let is_table = ["csv", "tsv", "tab"].iter().any(|extension| has_extension(path, extension));
+            return Ok(IdWriter { out, array_width: None, is_table });
         }
         let mut width = 1;
         if index.id_kind() == Some(IdKind::Text) {
@@ -33,7 +36,7 @@ impl IdWriter {
         } else {
             write_npy_header(&mut out, Scalar::U64, &[count])?;
         }
-        Ok(IdWriter { out, array_width: Some(width) })
+        Ok(IdWriter { out, array_width: Some(width), is_table: false })
     }
 
     pub fn write(&mut self, id: &Id) -> Result<()> {
@@ -42,7 +45,7 @@ impl IdWriter {
             (Id::Number(number), Some(_)) => self.out.write_all(&number.to_le_bytes())?,
             (Id::Text(text), None) => {
                 ensure!(
-                    fits_a_line(text),
+                    fits_a_line(text) && (!self.is_table || fits_a_cell(text)),
                     "id {id:#} cannot stand on a line of its own; give --ids a .npy file"
                 );
                 writeln!(self.out, "{text}")?;
@@ -66,4 +69,8 @@ fn fits_a_line(id: &str) -> bool {
     !is_blank
         && !id.starts_with('\u{feff}')
         && !id.contains(|letter| letter != '\t' && is_unprintable(letter))
+}
+
+fn fits_a_cell(id: &str) -> bool {
+    id.trim_ascii() == id && !id.contains(['"', ',', ';', '\t'])
 }

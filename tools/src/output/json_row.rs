@@ -1,6 +1,7 @@
 //! A row as one line of JSON, from which `build` reads the same id, vector and fields.
 
-use annfile::{IdRef, Timestamp, Value};
+use annfile::{IdRef, Value};
+use annfile_import::is_timestamp;
 use anyhow::Result;
 
 use super::json::{write_id, write_json, write_value};
@@ -41,10 +42,9 @@ fn is_reserved(name: &str) -> bool {
 fn push_value(line: &mut Vec<u8>, value: &Value) -> Result<()> {
     let start = line.len();
     write_value(line, value)?;
-    let is_like_date =
-        |text: &str| text.as_bytes().get(4) == Some(&b'-') && text.parse::<Timestamp>().is_ok();
+
     // With its first digit escaped it is the same string to any program, and no date to `build`.
-    if value.as_text().is_some_and(is_like_date) {
+    if value.as_text().is_some_and(is_timestamp) {
         line.splice(start + 1..start + 1, *br"\u003");
     }
     Ok(())

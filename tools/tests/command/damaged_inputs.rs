@@ -72,3 +72,26 @@ fn changed_bytes_never_panic() {
         assert!(refusals > 0, "{name}");
     }
 }
+
+#[test]
+fn an_arrow_stream_that_stops_between_batches_is_cropped() {
+    let (sandbox, stream) = (Sandbox::new(), fixture("documents.arrows"));
+    for missing in [8, 6] {
+        sandbox.write("cut.arrows", &stream[..stream.len() - missing]);
+        sandbox.refuses("build cut.arrows -o x.ann", "it lacks the end mark");
+    }
+}
+
+#[test]
+fn tables_that_are_joined_end_to_end_lose_no_rows_in_silence() {
+    let sandbox = Sandbox::new();
+    for (name, message) in [
+        ("documents.arrows", "more follows the end of its Arrow stream"),
+        ("documents-pandas.parquet", "several Parquet files"),
+        ("documents-polars.parquet", "several Parquet files"),
+        ("documents-duckdb.parquet", "several Parquet files"),
+    ] {
+        sandbox.write(name, fixture(name).repeat(2));
+        sandbox.refuses(&format!("build {name} -o x.ann"), message);
+    }
+}

@@ -126,7 +126,7 @@ fn one_column_for_each_dimension() {
         Contents::built(&sandbox, "wide.parquet --vector-column d1..d0").vectors[0],
         [-1.25, 1999.0, 0.5]
     );
-    assert_eq!(Contents::built(&sandbox, "wide.parquet --vector-column d*").vectors[0], [-1.25, 0.5]);
+    assert_eq!(Contents::built(&sandbox, "wide.parquet --vector-column d*").vectors[0], [0.5, -1.25]);
 }
 
 #[test]

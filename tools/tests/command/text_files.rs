@@ -72,3 +72,77 @@ fn a_file_of_fields_may_have_rows_of_nulls_or_empty_rows() {
         assert_eq!(fields(&sandbox, "x.ann", "1"), json!({"year": 2020, "lang": "en"}));
     }
 }
+
+#[test]
+fn inputs_must_have_their_dimensions_in_one_order() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.csv", "x,y,z\n1,2,3\n");
+    sandbox.write("b.jsonl", r#"{"Z":6,"y":5,"x":4}"#);
+    sandbox.refuses("build a.csv b.jsonl -o x.ann", "b.jsonl: its dimensions are in another order");
+    sandbox.run("build a.csv b.jsonl -o x.ann --vector-column x,y,z");
+    assert_eq!(sandbox.rows("x.ann"), [(0, vec![1.0, 2.0, 3.0]), (1, vec![4.0, 5.0, 6.0])]);
+}
+
+#[test]
+fn an_option_that_names_no_field_is_not_ignored() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.csv", "zip,d0,d1\n12,1,2\n");
+    sandbox.refuses("build a.csv -o x.ann --type @0=text", "--type takes the name of a column");
+    sandbox.refuses("build a.csv -o x.ann --columns @zip", "no column \"@zip\"");
+}
+
+#[test]
+fn a_column_of_text_ids_loses_its_padding_but_a_list_keeps_its_lines() {
+    let sandbox = Sandbox::new();
+    sandbox.write("v.csv", "0.5,2.5\n3.5,4.5\n");
+    let exported = |name: &str, text: &str| {
+        sandbox.write(name, text);
+        let said = sandbox.says(&format!("build v.csv --ids {name} -o x.ann --force"));
+        let rows = sandbox.json_lines("export x.ann -o - --format jsonl");
+        (rows.iter().map(|row| row["id"].clone()).collect::<Value>(), said)
+    };
+    for text in ["id,\na,\n\"b\"\"\",\n", " a \n\"b\"\"\"\n", "Books\nof March\n\nID\na\nb\"\n"] {
+        assert_eq!(exported("ids.csv", text).0, json!(["a", "b\""]), "{text}");
+    }
+    let (ids, said) = exported("ids.txt", "a,\nb \n");
+    assert_eq!(ids, json!(["a,", "b "]));
+    assert!(said.contains("line 2: the spaces around an id are part of it"), "{said}");
+    sandbox.refuses("export x.ann -o v.npy --ids out.csv", "give --ids a .npy file");
+}
+
+#[test]
+fn an_empty_index_and_types_restore_what_json_does_not_state() {
+    let sandbox = Sandbox::new();
+    sandbox.write("rows.jsonl", "{\"id\":7,\"vector\":[1,255],\"year\":null}\n");
+    sandbox.run("create x.ann --dim 2 --element u8");
+    sandbox.run("add x.ann rows.jsonl --type year=integer");
+    let info = sandbox.info("x.ann");
+    assert_eq!((&info["element"], &info["fields"][0]["type"]), (&json!("u8"), &json!("integer")));
+    assert_eq!(sandbox.run("export x.ann -o - --format jsonl").as_bytes(), sandbox.read("rows.jsonl"));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn text_is_parsed_on_no_more_threads_than_are_asked_for() {
+    use std::process::Stdio;
+
+    let sandbox = Sandbox::new();
+    sandbox.write("v.csv", "0.5,2.5\n3.5,4.5\n");
+    sandbox.run("build v.csv -o x.ann");
+    let row = format!("{{\"vector\":[0.5,2],\"id\":\"a\",\"text\":\"{}\"}}\n", "a".repeat(50_000));
+    for command in ["build - -o y.ann", "add x.ann -", "query x.ann -", "tune x.ann -", "eval recall x.ann -"]
+    {
+        let mut process = sandbox.process(&format!("{command} --threads 1"));
+        process
+            .env("RAYON_NUM_THREADS", "12")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        let mut child = process.spawn().unwrap();
+        // The pipe takes the last of these rows only once the first block has gone to be parsed.
+        child.stdin.as_mut().unwrap().write_all(row.repeat(60).as_bytes()).unwrap();
+        let threads = std::fs::read_dir(format!("/proc/{}/task", child.id())).unwrap().count();
+        child.kill().and_then(|()| child.wait()).unwrap();
+        assert_eq!(threads, 2, "{command}: one thread reads, and one parses");
+    }
+}

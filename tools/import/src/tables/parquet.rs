@@ -26,8 +26,12 @@ const DAMAGED: &str = "its Parquet footer cannot be read";
 pub fn open(source: Source, options: &Options) -> Result<Box<dyn Reader>> {
     ensure!(source.head().starts_with(MAGIC), "it is not a Parquet file: it does not begin with PAR1");
     let mut file = source.into_file(u64::MAX)?;
-    check_end(&mut file)?;
+    ensure!(
+        &read_at(&mut file, SeekFrom::End(-(MAGIC.len() as i64)))? == MAGIC,
+        "it is cropped: it begins as Parquet does, but lacks the footer at the end"
+    );
     let metadata = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new()).context(DAMAGED)?;
+    check_is_one_file(&mut file, metadata.metadata())?;
     let metadata = with_better_types(metadata)?;
     let rows = metadata.metadata().file_metadata().num_rows().try_into().context(DAMAGED)?;
     let mut plan = Plan::new(metadata.schema(), Some(rows), options)?;
@@ -39,11 +43,35 @@ pub fn open(source: Source, options: &Options) -> Result<Box<dyn Reader>> {
     reader::open(plan, Box::new(batches.map(|batch| Ok(batch?))))
 }
 
-fn check_end(file: &mut File) -> Result<()> {
-    let mut end = [0; MAGIC.len()];
-    file.seek(SeekFrom::End(-(MAGIC.len() as i64)))?;
-    file.read_exact(&mut end)?;
-    ensure!(&end == MAGIC, "it is cropped: it begins as Parquet does, but lacks the footer at the end");
+fn read_at<const N: usize>(file: &mut File, place: SeekFrom) -> Result<[u8; N]> {
+    let mut bytes = [0; N];
+    file.seek(place)?;
+    Ok(file.read_exact(&mut bytes).map(|()| bytes)?)
+}
+
+/// Of files joined end to end only the last footer is read, and its offsets lead into the first file.
+fn check_is_one_file(file: &mut File, metadata: &ParquetMetaData) -> Result<()> {
+    let chunks = metadata.row_groups().iter().flat_map(|group| group.columns());
+    let parts = chunks.flat_map(|chunk| {
+        let start = chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset());
+        let others = [
+            chunk.column_index_offset().zip(chunk.column_index_length()),
+            chunk.offset_index_offset().zip(chunk.offset_index_length()),
+            chunk.bloom_filter_offset().zip(chunk.bloom_filter_length()),
+        ];
+        let others = others.into_iter().flatten().map(|(start, length)| (start, i64::from(length)));
+        others.chain([(start, chunk.compressed_size())])
+    });
+    let data_bytes = parts.map(|(start, length)| i128::from(start) + i128::from(length)).max();
+    let footer_bytes = i128::from(u32::from_le_bytes(read_at(file, SeekFrom::End(-8))?)) + 8;
+    let last_start =
+        i128::from(file.metadata()?.len()) - footer_bytes - data_bytes.unwrap_or(MAGIC.len() as i128);
+    if let Ok(seam) = u64::try_from(last_start - MAGIC.len() as i128) {
+        ensure!(
+            read_at(file, SeekFrom::Start(seam)).ok() != Some(*b"PAR1PAR1"),
+            "it is several Parquet files joined end to end; give each by its name"
+        );
+    }
     Ok(())
 }
 

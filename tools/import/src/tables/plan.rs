@@ -12,7 +12,7 @@ use serde::Deserialize;
 use super::values::shape_of;
 use super::{FIELDS_COLUMN, METRIC_KEY};
 use crate::wording::quoted;
-use crate::{Candidate, Options, Picks, Purpose, Shape, VectorColumns, pick_columns};
+use crate::{Candidate, Options, Picks, Purpose, Shape, pick_columns};
 
 /// What pandas calls an index that has no name.
 const PANDAS_INDEX: &str = "__index_level_0__";
@@ -74,17 +74,9 @@ impl Plan {
         Ok(Plan { candidates, origins, picks, roots, expected_rows, metric, notes })
     }
 
-    pub fn vector_places(&self) -> &[usize] {
-        match &self.picks.vector {
-            VectorColumns::None => &[],
-            VectorColumns::List(place) => std::slice::from_ref(place),
-            VectorColumns::Spread(places) => places,
-        }
-    }
-
     /// Leaves in `roots` only those that hold a picked column.
     pub fn project(&mut self) {
-        let picked = self.picks.id.iter().chain(self.vector_places()).chain(&self.picks.fields);
+        let picked = self.picks.id.iter().chain(self.picks.vector.places()).chain(&self.picks.fields);
         let roots = picked.filter_map(|&place| match self.origins[place] {
             Origin::Stored { root, .. } => Some(root),
             Origin::Range(_) => None,

@@ -32,12 +32,12 @@ pub fn open(mut plan: Plan, batches: Batches) -> Result<Box<dyn Reader>> {
     });
     let found = Found {
         expected_rows: plan.expected_rows,
-        vector_column: plan.picks.describe_vector(&plan.candidates),
+
         ids: plan.picks.id.map(|place| found_ids(&plan.candidates[place])).transpose()?,
         fields: fields.collect(),
         metric: plan.metric.take(),
         notes: std::mem::take(&mut plan.notes),
-        ..Found::default()
+        ..plan.picks.found(&plan.candidates)
     };
     let mut reader = TableReader { plan, found, batches: batches.fuse(), rest: None, rows_read: 0 };
     reader.find_vector_type()?;
@@ -72,7 +72,7 @@ fn found_ids(column: &Candidate) -> Result<FoundIds> {
 impl TableReader {
     fn find_vector_type(&mut self) -> Result<()> {
         let plan = &self.plan;
-        for column in plan.vector_places().iter().map(|&place| &plan.candidates[place]) {
+        for column in plan.picks.vector.places().iter().map(|&place| &plan.candidates[place]) {
             let fits = match plan.picks.vector {
                 VectorColumns::List(_) => column.shape == Shape::Numbers,
                 _ => matches!(column.shape, Shape::Field(FieldType::Integer | FieldType::Float)),
@@ -140,7 +140,7 @@ impl TableReader {
         let named = |&place: &usize| {
             Ok((self.plan.candidates[place].name.as_str(), self.plan.column(place, batch, self.rows_read)?))
         };
-        let columns: Vec<_> = self.plan.vector_places().iter().map(named).collect::<Result<_>>()?;
+        let columns: Vec<_> = self.plan.picks.vector.places().iter().map(named).collect::<Result<_>>()?;
         match self.plan.picks.vector {
             VectorColumns::List(_) => append_lists(&columns[0].1, columns[0].0, wanted, out),
             _ => append_columns(&columns, wanted, out),

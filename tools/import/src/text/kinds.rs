@@ -56,6 +56,7 @@ pub fn is_missing(text: &str) -> bool {
     WORDS.iter().any(|word| word.eq_ignore_ascii_case(text))
 }
 
+/// Whether a cell or a string is read as a timestamp, unless its column has another type.
 pub fn is_timestamp(text: &str) -> bool {
     text.as_bytes().get(4) == Some(&b'-') && text.parse::<Timestamp>().is_ok()
 }

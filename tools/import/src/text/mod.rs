@@ -23,7 +23,9 @@ use anyhow::{Result, anyhow, bail, ensure};
 
 use crate::wording::quoted;
 use crate::{Format, Options, Purpose, Reader, Source};
-pub use part::limit_threads;
+
+pub(crate) use blocks::decoded;
+pub use kinds::is_timestamp;
 pub(crate) use recognise::recognise;
 
 /// `source` is not empty. Errors need not name the file.

@@ -99,7 +99,7 @@ pub fn push_list(list: &[u8], values: &mut Vec<f32>) -> Result<usize> {
         ensure!(!rest.ends_with(b"..."), bad_value(b"..."));
         bail!("the list {} has no closing bracket, so it may have been cut short", excerpt(rest));
     }
-    let (start, mut commas) = (values.len(), 1);
+    let (start, mut commas, mut first_commas) = (values.len(), 1, 0);
     loop {
         while let [byte, after @ ..] = rest
             && is_gap(*byte)
@@ -112,6 +112,14 @@ pub fn push_list(list: &[u8], values: &mut Vec<f32>) -> Result<usize> {
         if rest.is_empty() {
             return Ok(count);
         }
+        if count == 1 {
+            first_commas = commas;
+        }
+        ensure!(
+            count == 0 || commas == first_commas,
+            "only some values of the list {} have commas between them; save it with decimal points",
+            excerpt(list)
+        );
         let (number, length) = match leading_value(rest) {
             Some((number, length)) if rest.get(length).is_none_or(|&byte| is_gap(byte)) => (number, length),
             _ => {

@@ -113,12 +113,6 @@ pub trait Parser: Sync {
     }
 }
 
-/// Makes this process parse text on so many threads, and not on all cores. Call it before the first file is read.
-pub fn limit_threads(count: usize) {
-    // The only failure is that the threads have been started, and those serve as well.
-    let _ = rayon::ThreadPoolBuilder::new().num_threads(count.min(MOST_BLOCKS_AT_ONCE)).build_global();
-}
-
 /// The parts of a file, in order.
 pub struct Parsed<P> {
     blocks: Blocks,

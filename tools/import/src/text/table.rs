@@ -47,7 +47,7 @@ pub fn without_rows(sample: &Block, options: &Options) -> Result<Box<dyn Reader>
 impl Table {
     pub fn new(candidates: &[Candidate], picks: &Picks, dim: usize) -> Self {
         Table {
-            found: Found { dim, vector_column: picks.describe_vector(candidates), ..Found::default() },
+            found: Found { dim, ..picks.found(candidates) },
             names: slot_columns(picks).map(|column| candidates[column].name.clone()).collect(),
             has_ids: picks.id.is_some(),
             mark: DecimalMark::Point,

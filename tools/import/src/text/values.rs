@@ -5,6 +5,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::kinds::{DecimalMark, EXACT_IN_FLOAT, Kind, is_missing};
 use super::{excerpt, lists};
+use crate::convert::boolean;
 
 pub fn id(text: &str, kind: IdKind) -> Result<Id> {
     let is_whole_float = kind == IdKind::Number && Kind::of_number(text) == Some(Kind::WholeFloat);
@@ -48,10 +49,4 @@ fn float(text: &str, mark: DecimalMark) -> Result<Option<f64>> {
         excerpt(text.as_bytes())
     );
     Ok(fast_float2::parse(text.replacen(',', ".", 1)).ok())
-}
-
-fn boolean(text: &str) -> Option<bool> {
-    let is_any = |words: [&str; 5]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
-    let is_true = is_any(["true", "t", "yes", "y", "1"]);
-    (is_true || is_any(["false", "f", "no", "n", "0"])).then_some(is_true)
 }

@@ -206,3 +206,53 @@ fn empty_rows_of_fields_are_nulls_as_far_as_the_vectors_need_them() {
     }
     assert_eq!(years("Books,,\n\nyear,lang,title\n1,,\n2,de,a\n", None), [1, 2].map(Value::from));
 }
+
+#[test]
+fn a_header_of_rising_numbers_is_not_taken_for_a_vector() {
+    let rows = "5,0,3,9,1,1,0,4\n0,0,3,9,1,7,0,4\n";
+    for header in ["1,2,3,4,5,6,7,8", "400.5,401,401.5,402,402.5,403,403.5,404"] {
+        let text = format!("{header}\n{rows}");
+        assert_refused(&text, &["line 1", "header of numbers", "--no-header"]);
+        let options =
+            Options { header: Some(true), vector_column: Some("@0..@7".into()), ..Options::default() };
+        assert_eq!(read_with(&text, &options).contents, read(rows));
+    }
+    assert_eq!(read("1,2,3,4,5,6,7,8\n2,3,4,5,6,7,8,9\n").vectors.len(), 2);
+}
+
+#[test]
+fn ids_and_years_are_not_taken_for_dimensions() {
+    let text = "17,2020,0.5,0.25\n4,1999,0.75,0.125\n";
+    assert_refused(text, &["column @0", "--vector-column @2..@3"]);
+    assert_refused("0.5,0.25,17,2020\n0.75,0.125,4,1999\n", &["column @2", "--vector-column @0..@1"]);
+    let options =
+        Options { id_column: Some("@0".into()), vector_column: Some("@2..@3".into()), ..Options::default() };
+    let (vectors, fields) = (vec![vec![0.5, 0.25], vec![0.75, 0.125]], vec![field("column_1", [2020, 1999])]);
+    assert_eq!(read_with(text, &options).contents, Contents { vectors, ids: ids([17, 4]), fields });
+
+    let spaced_ids: String = (0..8).map(|row| format!("{},{},9\n", 1000 + 7 * row, row % 3)).collect();
+    assert_refused(spaced_ids, &["--id-column @0"]);
+    assert_refused("doc_id,r,g,b\n17,1,2,3\n", &["doc_id", "--vector-column"]);
+}
+
+#[test]
+fn a_prefix_gives_numbered_columns_the_order_of_their_numbers() {
+    let options = Options { vector_column: Some("d*".into()), ..Options::default() };
+    assert_eq!(read_with("d0,d10,d2\n0,10,2\n", &options).contents.vectors, [[0.0, 2.0, 10.0]]);
+}
+
+#[test]
+fn decimal_commas_do_not_double_a_list() {
+    for list in ["[0,5 1,25]", "[0,5; 1,25]", "[2 1,25]"] {
+        assert_refused(format!("id;vector\n1;\"{list}\"\n"), &["line 2", "decimal points"]);
+    }
+}
+
+#[test]
+fn stray_quotes_swallow_no_rows() {
+    let text = "title\td0\td1\n\"Weird Al\t1\t2\nb\t3\t4\nvinyl 12\"\t5\t6\nc\t7\t8\n";
+    as_saved(text)[..4]
+        .iter()
+        .for_each(|bytes| assert_refused(bytes, &["line 2", "swallow", "written twice"]));
+    assert_eq!(read("d0,d1,note\n1,2,\"a\n3,4\"\n").fields, [field("note", ["a\n3,4"])]);
+}

@@ -130,3 +130,10 @@ fn a_bad_record_is_refused_with_its_place() {
     assert_refused("[[1, 2], [3, 4]", &["cropped"]);
     assert_refused("[[1, 2]]\n[[3, 4]]\n", &["line 1", "bracket"]);
 }
+
+#[test]
+fn the_ids_beside_a_matrix_are_not_taken_for_a_vector() {
+    let text = r#"{"ids": [1, 2], "embeddings": [[0.5, 2], [3, 4]]}"#;
+    assert_refused(text, &["jq .embeddings", "--vector-column \"ids\""]);
+    assert_eq!(read(text.replace("ids", "vector")).vectors, [[1.0, 2.0]]);
+}

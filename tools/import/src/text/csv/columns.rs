@@ -5,14 +5,11 @@ use std::collections::HashSet;
 use annfile::FieldType;
 use anyhow::{Context, Result, bail};
 
-use super::header::{Top, counts_up};
+use super::header::{LEAST_IN_ORDER, Top, counts_up, rises};
 use super::records::Record;
 use crate::text::shapes::{self, Look, Looks};
 use crate::text::{excerpt, numbers, utf8};
 use crate::{Candidate, Options, Picks, Purpose, Shape, VectorColumns};
-
-/// Fewer rows than this count up by chance too often.
-const LEAST_ROW_NUMBERS: usize = 8;
 
 pub struct Columns {
     pub candidates: Vec<Candidate>,
@@ -121,28 +118,42 @@ fn starts_with_keys(candidates: &[Candidate], looks: &[Looks], rows: &[Record]) 
         && rows.iter().all(|row| !row.cell(0).is_empty() && seen.insert(row.cell(0)))
 }
 
-/// Refuses a first or last column that may be ids or labels as well as a dimension.
+/// Refuses columns at either end that may be ids or labels as well as dimensions.
 fn check_ends_are_dimensions(columns: &[usize], looks: &[Looks], rows: &[Record]) -> Result<()> {
-    let (&[first, .., last], [top, _, ..]) = (columns, rows) else { return Ok(()) };
-    let is_whole = |column: usize| looks[column].0.iter().all(|&look| look == Look::Whole);
-    let others = columns.iter().filter(|&&column| column != first && column != last || !is_whole(column));
-    let are_fractions = others.clone().count() > 0
-        && others.clone().all(|&column| {
-            looks[column].0.iter().filter(|&&look| look == Look::Fraction).count() * 2 > rows.len()
-        });
-    let stands_out = |column: usize| {
-        is_whole(column) && are_fractions && rows.iter().any(|row| row.cell(column) != top.cell(column))
-    };
-    let numbers: Option<Vec<i64>> =
-        rows.iter().map(|row| str::from_utf8(row.cell(first)).ok()?.parse().ok()).collect();
-    let numbers_rows = rows.len() >= LEAST_ROW_NUMBERS && numbers.is_some_and(|numbers| counts_up(&numbers));
-    let (column, rest) = match () {
-        () if stands_out(first) || numbers_rows => (first, format!("@{}..@{last}", columns[1])),
-        () if stands_out(last) => (last, format!("@{first}..@{}", columns[columns.len() - 2])),
-        () => return Ok(()),
+    let &[first, .., last] = columns else { return Ok(()) };
+    let numbered = numbers_rows(first, columns[1], rows).then_some((first, &columns[1..]));
+    let Some((column, rest)) = whole_beside_fractions(columns, looks, rows).or(numbered) else {
+        return Ok(());
     };
     bail!(
         "it has no header, and the whole numbers in column @{column} may be ids, a field or a dimension; \
-         give --id-column @{column}, --vector-column {rest} or --vector-column @{first}..@{last}"
+         give --id-column @{column}, --vector-column @{}..@{} or --vector-column @{first}..@{last}",
+        rest[0],
+        rest[rest.len() - 1]
     )
+}
+
+/// Whether a column counts the rows, or has whole numbers that rise while those of the next column do not.
+fn numbers_rows(column: usize, next: usize, rows: &[Record]) -> bool {
+    let cells = |column| rows.iter().map(move |row| row.cell(column));
+    let numbers: Option<Vec<i64>> =
+        cells(column).map(|cell| str::from_utf8(cell).ok()?.parse().ok()).collect();
+    rows.len() >= LEAST_IN_ORDER
+        && numbers.is_some_and(|numbers| counts_up(&numbers) || rises(cells(column)) && !rises(cells(next)))
+}
+
+/// Where a few columns of whole numbers stand before or after those of fractions: one of them, and the latter.
+fn whole_beside_fractions<'a>(
+    columns: &'a [usize],
+    looks: &[Looks],
+    rows: &[Record],
+) -> Option<(usize, &'a [usize])> {
+    let count = |column: usize, wanted| looks[column].0.iter().filter(|&&look| look == wanted).count();
+    let is_not_whole = |&column: &usize| count(column, Look::Whole) < rows.len();
+    let (start, end) = (columns.iter().position(is_not_whole)?, columns.iter().rposition(is_not_whole)? + 1);
+    let (before, inner, after) = (&columns[..start], &columns[start..end], &columns[end..]);
+    let stand_out = before.len().max(after.len()) <= inner.len()
+        && inner.iter().all(|&column| count(column, Look::Fraction) * 2 > rows.len());
+    let varies = |&&column: &&usize| rows.iter().any(|row| row.cell(column) != rows[0].cell(column));
+    before.iter().chain(after).find(varies).filter(|_| stand_out).map(|&column| (column, inner))
 }

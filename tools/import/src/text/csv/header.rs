@@ -5,10 +5,12 @@ use anyhow::{Result, bail};
 use super::records::Record;
 use crate::options::same_name;
 use crate::text::shapes::{Look, Looks};
-use crate::text::{excerpt, most_frequent};
+use crate::text::{excerpt, most_frequent, numbers};
 use crate::{Options, Purpose};
 
 const MOST_TITLE_ROWS: usize = 20;
+/// Fewer numbers than this rise by chance too often.
+pub const LEAST_IN_ORDER: usize = 8;
 
 pub struct Top<'a> {
     titles: &'a [Record],
@@ -42,7 +44,10 @@ impl<'a> Top<'a> {
             |&row: &usize| sample.is_remark(row) || sample.looks[row].iter().all(|look| !look.is_number());
         let first = header.unwrap_or_else(|| (0..titles).take_while(is_words).count());
         let has_header = options.header.unwrap_or(header.is_some() || !sample.has_vectors);
-        if options.header.is_none() && !has_header && sample.may_be_numbered_header(first) {
+        if options.header.is_none()
+            && !has_header
+            && (sample.may_be_numbered_header(first) || sample.rises_alone(first))
+        {
             bail!(
                 "line {} may be a header of numbers, as pandas writes one, or the first vector; \
                  give --header or --no-header",
@@ -145,6 +150,12 @@ impl<'a> Sample<'a> {
         names_values && (numbers.len() < words || is_numbering)
     }
 
+    /// Whether the numbers of a row rise, as wavelengths or years in a header do, and those of the next do not.
+    fn rises_alone(&self, row: usize) -> bool {
+        let row_rises = |record: &Record| rises(record.cells().filter(|cell| numbers::is_number(cell)));
+        matches!(&self.records[row..], [first, next, ..] if row_rises(first) && !row_rises(next))
+    }
+
     /// Whether a row of numbers counts from 0, or is whole and rises where the rows below have fractions.
     fn may_be_numbered_header(&self, row: usize) -> bool {
         let Some(numbers) = self.whole_numbers(row).filter(|numbers| !numbers.is_empty()) else {
@@ -159,6 +170,14 @@ impl<'a> Sample<'a> {
         row + 1 < self.records.len()
             && (is_from_zero && numbers.len() > 1 || is_above_fractions && (is_from_zero || rises))
     }
+}
+
+/// Whether the cells are numbers, each above the one before, and too many for chance.
+pub fn rises<'a>(cells: impl Iterator<Item = &'a [u8]>) -> bool {
+    let values: Option<Vec<f64>> = cells.map(|cell| fast_float2::parse(cell).ok()).collect();
+    values.is_some_and(|values| {
+        values.len() >= LEAST_IN_ORDER && values.is_sorted_by(|left, right| left < right)
+    })
 }
 
 pub fn counts_up(numbers: &[i64]) -> bool {

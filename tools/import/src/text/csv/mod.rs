@@ -17,7 +17,7 @@ use crate::wording::counted;
 use crate::{Options, Purpose, Reader, Source, VectorColumns};
 use columns::Columns;
 use header::Top;
-use records::{Record, Records, cut_records};
+use records::{QUOTING_RULE, Record, Records, cut_records};
 
 /// Enough for a few lines of title, the header and some rows, even where each is longer than a block.
 const LEAST_SAMPLE_LINES: u64 = 12;
@@ -113,6 +113,21 @@ impl Csv {
         })
     }
 
+    /// In a file written without quoting, two stray quotes would make one cell of all rows between them.
+    fn check_is_one_row(&self, record: &Record, block: &Block) -> Result<()> {
+        let is_row = |line: &[u8]| {
+            let row = Record::without_quoting(line, self.separator);
+            row.width() == record.width() && self.read_vector(&row, &mut Vec::new()).is_ok()
+        };
+        let lines = block.text[record.offset..record.end].split(|&byte| byte == b'\n' || byte == b'\r');
+        ensure!(
+            !record.spans_lines || self.dim.values == 0 || !lines.filter(|line| !line.is_empty()).all(is_row),
+            "line {}: a quote opens a cell that would swallow the rows below it; {QUOTING_RULE}",
+            record.line
+        );
+        Ok(())
+    }
+
     fn read_vector(&self, record: &Record, values: &mut Vec<f32>) -> Result<()> {
         values.clear();
         match &self.columns.picks.vector {
@@ -179,6 +194,7 @@ impl Parser for Csv {
                 continue;
             }
             self.check_width(&record)?;
+            self.check_is_one_row(&record, block)?;
             self.read_vector(&record, &mut values).map_err(|error| match record.line == self.first_line {
                 true => anyhow!("{error}; if this line is a header, give --header"),
                 false => error,

@@ -11,6 +11,8 @@ use memchr::{memchr, memchr_iter, memchr2};
 
 use crate::text::blocks::{Block, MAX_CELLS, count_lines, cut_lines, line_end_length};
 
+pub const QUOTING_RULE: &str = "a quote within a cell is written twice, and the whole cell is put in quotes";
+
 #[derive(Clone, Default)]
 pub struct Record {
     text: Vec<u8>,
@@ -21,9 +23,22 @@ pub struct Record {
     pub end: usize,
     /// Whether it is a line of nothing but spaces.
     pub is_blank: bool,
+    /// Whether a quoted cell has a line end in it.
+    pub spans_lines: bool,
 }
 
 impl Record {
+    /// A line as it would be read if quotes meant nothing.
+    pub fn without_quoting(line: &[u8], separator: u8) -> Record {
+        let mut record = Record::default();
+        for cell in line.split(|&byte| byte == separator).take(MAX_CELLS) {
+            let start = record.text.len();
+            record.text.extend_from_slice(cell.trim_ascii());
+            record.cells.push(start..record.text.len());
+        }
+        record
+    }
+
     pub fn width(&self) -> usize {
         self.cells.len()
     }
@@ -99,7 +114,9 @@ impl<'a> Records<'a> {
         record.end = self.at;
         let whole = &self.text[record.offset..self.at];
         record.is_blank = record.width() == 1 && whole.trim_ascii().is_empty();
-        self.line += count_lines(whole);
+        let line_ends = count_lines(whole);
+        record.spans_lines = line_ends > u64::from(matches!(whole.last(), Some(b'\n' | b'\r')));
+        self.line += line_ends;
         Ok(true)
     }
 
@@ -134,8 +151,7 @@ impl<'a> Records<'a> {
             // Files without quoting hold such text as: "Hello" she said
             ensure!(
                 memchr(self.separator, quoted).is_none() && memchr2(b'\n', b'\r', quoted).is_none(),
-                "line {line}, column @{column}: text follows the quote that closes this cell; \
-                 a quote within a cell is written twice, and the whole cell is put in quotes"
+                "line {line}, column @{column}: text follows the quote that closes this cell; {QUOTING_RULE}"
             );
             record.text.extend_from_slice(rest[..length].trim_ascii());
         }

@@ -35,9 +35,15 @@ pub fn open(source: Source, options: &Options) -> Result<Box<dyn Reader>> {
     let Some((first_row, line)) = rows.first() else { return without_rows(&sample, options) };
     let (candidates, looks) = candidates(rows.iter().flat_map(|(members, _)| members));
     let picks = shapes::pick(&candidates, &looks, options).map_err(|error| match &rows[..] {
-        [(members, _)] => explain_wrapper(members).unwrap_or(error),
+        [(members, _)] => explain_wrapper(members.iter()).unwrap_or(error),
         _ => error,
     })?;
+    if let ([(members, _)], None, &[column]) = (&rows[..], &options.vector_column, picks.vector.places())
+        && !same_name(&candidates[column].name, "vector")
+        && let Some(error) = explain_wrapper(members.iter().filter(|member| is_matrix(member)))
+    {
+        bail!("{error}, or give --vector-column {} to read it as one row", quoted(&candidates[column].name));
+    }
     let values = match &picks.vector {
         VectorColumns::None => 0,
         VectorColumns::Spread(columns) => columns.len(),
@@ -58,12 +64,15 @@ pub fn open(source: Source, options: &Options) -> Result<Box<dyn Reader>> {
 }
 
 /// Services and databases answer with one object that has the rows within it.
-fn explain_wrapper(members: &[Member]) -> Option<anyhow::Error> {
-    let name = &members
-        .iter()
-        .find(|member| array_opening(member.json.as_bytes()).is_some() && member.json != "[]")?
-        .name;
+fn explain_wrapper<'a>(mut members: impl Iterator<Item = &'a Member<'a>>) -> Option<anyhow::Error> {
+    let name =
+        &members.find(|member| array_opening(member.json.as_bytes()).is_some() && member.json != "[]")?.name;
     Some(anyhow!("it is one object with the rows in {}; take them out, as `jq .{name}` does", quoted(name)))
+}
+
+/// Beside several vectors in one object, a list of numbers holds their ids or labels.
+fn is_matrix(member: &Member) -> bool {
+    serde_json::from_str::<Vec<Vec<f32>>>(member.json).is_ok_and(|rows| rows.len() > 1)
 }
 
 /// What tells columns apart.
@@ -133,11 +142,7 @@ impl Json {
         options: &Options,
     ) -> Self {
         let mut roles = vec![Role::Skipped; candidates.len()];
-        let vector_columns = match &picks.vector {
-            VectorColumns::None => &[],
-            VectorColumns::List(column) => std::slice::from_ref(column),
-            VectorColumns::Spread(columns) => columns.as_slice(),
-        };
+        let vector_columns = picks.vector.places();
         for (place, &column) in vector_columns.iter().enumerate() {
             let is_list = matches!(picks.vector, VectorColumns::List(_));
             roles[column] = if is_list { Role::List } else { Role::Dimension(place) };
