@@ -42,6 +42,12 @@ impl Candidate {
         matches!(self.shape, Shape::Field(FieldType::Integer | FieldType::Float))
     }
 
+    fn stem_and_number(&self) -> Option<(&str, u32)> {
+        let name = self.name.trim_end_matches([']', ')']);
+        let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
+        Some((stem, name[stem.len()..].parse().ok()?))
+    }
+
     /// As the index of a pandas or R data frame is in CSV.
     fn is_unnamed(&self) -> bool {
         let pandas_name = self.name.strip_prefix("Unnamed: ").is_some_and(|rest| rest.parse::<u32>().is_ok());
@@ -97,9 +103,7 @@ impl Picks {
 /// A name in `columns`, `skip_columns` or `types` that no candidate has is no error, as another file may have it.
 pub fn pick_columns(candidates: &[Candidate], options: &Options) -> Result<Picks> {
     let mut table = Table { candidates, free: vec![true; candidates.len()] };
-    for place in table.find_all(&options.skip_columns) {
-        table.free[place] = false;
-    }
+    options.skips(|name| table.find(name).inspect(|&place| table.free[place] = false).is_some());
     let id = table.pick_id(options)?;
     if let Some(place) = id {
         table.free[place] = false;
@@ -116,6 +120,12 @@ pub fn pick_columns(candidates: &[Candidate], options: &Options) -> Result<Picks
         Purpose::Ids => Picks { id, vector, fields: Vec::new() },
         Purpose::Queries | Purpose::Truth => Picks { id: None, vector, fields: Vec::new() },
     })
+}
+
+/// In `v0, v1, v2, v2024` the last may be a field, and in `d0, d1, d3` a dimension may be missing.
+fn has_even_steps<'a>(series: impl Iterator<Item = &'a Candidate>) -> bool {
+    let numbers: Vec<u32> = series.filter_map(|column| Some(column.stem_and_number()?.1)).collect();
+    numbers.windows(3).all(|three| three[1] - three[0] == three[2] - three[1])
 }
 
 struct Table<'a> {
@@ -224,6 +234,7 @@ impl Table<'_> {
         let all_series = self.numbered_series(&rest);
         if let [series] = all_series.as_slice()
             && 2 * series.len() >= numbers.len()
+            && has_even_steps(series.iter().map(|&place| column(place)))
         {
             return Ok(series.clone());
         }
@@ -257,9 +268,7 @@ impl Table<'_> {
     fn numbered_series(&self, places: &[usize]) -> Vec<Vec<usize>> {
         let mut by_stem: HashMap<String, Vec<(u32, usize)>> = HashMap::new();
         for &place in places.iter().filter(|&&place| !self.candidates[place].is_unnamed()) {
-            let name = self.candidates[place].name.trim_end_matches([']', ')']);
-            let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
-            if let Ok(number) = name[stem.len()..].parse() {
+            if let Some((stem, number)) = self.candidates[place].stem_and_number() {
                 by_stem.entry(stem.to_lowercase()).or_default().push((number, place));
             }
         }

@@ -205,6 +205,10 @@ impl Feed {
         }
         self.ids_file.iter_mut().try_for_each(|file| check_count(file, "id", total))?;
         self.fields_file.iter_mut().try_for_each(|file| check_count(file, "row", total))?;
+        // The column that was meant would else be stored, against the user's word.
+        if let Some(name) = self.inputs.options.unmet_skip() {
+            bail!("no input has a column {} for --skip-columns", quoted(name));
+        }
         Ok(total)
     }
 

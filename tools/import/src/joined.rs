@@ -41,7 +41,7 @@ fn is_worth_keeping(input: &Input) -> bool {
 
 pub(crate) struct Inputs {
     waiting: std::vec::IntoIter<Waiting>,
-    options: Options,
+    pub options: Options,
     agreement: Agreement,
     pub current: Input,
     /// Each input that has ended, and the count of rows up to its end.

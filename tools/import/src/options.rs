@@ -1,6 +1,8 @@
 //! What the user and the index say about how a file is to be read.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use annfile::{Field, FieldType, IdKind, Index};
 
@@ -64,6 +66,8 @@ pub struct Options {
     pub columns: Option<Vec<String>>,
     /// `--skip-columns`: these are passed over.
     pub skip_columns: Vec<String>,
+    /// Those of them that some file has had. All clones share it, so that a misspelt one can be told.
+    pub met_skips: Arc<Mutex<HashSet<String>>>,
     /// `--type NAME=TYPE`.
     pub types: Vec<(String, FieldType)>,
     /// The types on which several inputs have agreed. Unlike `types`, they have no say in which columns
@@ -84,6 +88,21 @@ pub(crate) fn same_name(first: &str, second: &str) -> bool {
 }
 
 impl Options {
+    /// Whether `is_column` holds for any name in `skip_columns`. Those names then count as met.
+    pub(crate) fn skips(&self, mut is_column: impl FnMut(&str) -> bool) -> bool {
+        let met: Vec<String> = self.skip_columns.iter().filter(|name| is_column(name)).cloned().collect();
+        let is_skipped = !met.is_empty();
+        if is_skipped {
+            self.met_skips.lock().unwrap_or_else(PoisonError::into_inner).extend(met);
+        }
+        is_skipped
+    }
+
+    pub(crate) fn unmet_skip(&self) -> Option<&String> {
+        let met = self.met_skips.lock().unwrap_or_else(PoisonError::into_inner);
+        self.skip_columns.iter().find(|&name| !met.contains(name))
+    }
+
     /// The kind that ids must be read as. If there is none, they are numbers where the column is typed so,
     /// or where every one is a [`canonical_number`](crate::canonical_number).
     pub fn settled_id_kind(&self) -> Option<IdKind> {

@@ -146,3 +146,23 @@ fn text_is_parsed_on_no_more_threads_than_are_asked_for() {
         assert_eq!(threads, 2, "{command}: one thread reads, and one parses");
     }
 }
+
+#[test]
+fn a_column_to_skip_must_be_in_some_input() {
+    let sandbox = Sandbox::new();
+    sandbox.write("early.csv", "id,email,vector\n1,a@b.example,\"[1, 2]\"\n");
+    let late = (2..200).map(|id| format!("{{\"id\":{id},\"vector\":[3,4]}}\n")).collect::<String>();
+    sandbox.write("late.jsonl", late + "{\"id\":200,\"vector\":[5,6],\"phone\":\"1\"}\n");
+    sandbox.refuses("build early.csv -o x.ann --skip-columns emial", "no input has a column \"emial\"");
+    sandbox.run("build early.csv late.jsonl -o x.ann --skip-columns EMAIL,phone");
+    assert_eq!(fields(&sandbox, "x.ann", "1"), json!({}));
+}
+
+#[test]
+fn a_series_of_columns_with_a_gap_is_not_taken_for_the_dimensions() {
+    let sandbox = Sandbox::new();
+    sandbox.write("v.csv", "id,v0,v1,v2,v2024\n1,0.5,1.5,2.5,7.5\n");
+    sandbox.refuses("build v.csv -o x.ann", "cannot tell which of the columns");
+    sandbox.run("build v.csv -o x.ann --vector-column v0..v2");
+    assert_eq!(fields(&sandbox, "x.ann", "1"), json!({"v2024": 7.5}));
+}

@@ -89,6 +89,8 @@ pub fn open(
     for field in picks.fields {
         reader.add_field(&candidates[field].name, open(columns[field], rows, 1)?);
     }
+    let is_news = |&place: &usize| !options.skips(|name| same_name(name, &entries[place].name));
+    let others: Vec<usize> = others.into_iter().filter(is_news).collect();
     if !others.is_empty() {
         let names = some_of(others.iter().map(|&place| quoted(&entries[place].name)));
         reader.found.notes.push(format!("arrays without one value for each row are left out: {names}"));

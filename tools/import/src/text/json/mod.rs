@@ -166,7 +166,7 @@ impl Json {
         }
         let (options, is_given) = (&self.options, |name: &String| same_name(name, &member.name));
         let has_fields = matches!(options.purpose, Purpose::Vectors | Purpose::Fields);
-        if !has_fields || options.skip_columns.iter().any(is_given) {
+        if !has_fields || options.skips(|name| same_name(name, &member.name)) {
             return Ok(Role::Skipped);
         }
         let names_ids = options.id_column.as_ref().map_or(key.1 == "id" && !options.ids_elsewhere, is_given);
