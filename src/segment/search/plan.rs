@@ -43,54 +43,63 @@ pub(super) struct Plan<'a> {
     pub cells: Option<&'a Cells>,
     /// How many rows a walk should expect for each match.
     pub rows_per_match: f64,
-    /// A wider walk costs more than the better of those two.
+    /// A wider walk costs more than a sweep or a scan.
     pub most_width: f64,
 }
 
 impl<'a> Plan<'a> {
     pub fn new(target: &Target, index: &IndexView, matches: &'a Matches) -> Result<Plan<'a>> {
         // The cells that a sweep leaves out and the errors of the codes both lose hits, so each gets a share.
-        let effort = target.quality.with_misses_times(0.5).effort(
-            target.segment,
-            target.tuning,
-            target.k,
-            target.k,
-        )?;
-        let sweep_policy = effort.and_then(|effort| Policy::new(index, target.k, target.k, effort));
+        let Target { segment, tuning, k, .. } = *target;
+        let effort = target.quality.with_misses_times(0.5).effort(segment, tuning, k, k)?;
+        let sweep_policy = effort.and_then(|effort| Policy::new(index, k, k, effort));
         let width = sweep_policy.as_ref().map_or(f64::INFINITY, |policy| policy.width as f64);
-        let (rows, dim) = (matches.len() as f64, target.segment.descriptor.schema.dim as f64);
-        let codes_by = |cells: &Cells| {
-            let count = cells.nodes.len() as f64;
-            // Putting a cell in its place costs about as much again as scoring it.
-            2.0 * count + rows * SWEPT_CELLS * (width / count).sqrt()
-        };
+
+        let rows = matches.len() as f64;
         let cells = (matches.len() >= LEAST_ROWS_FOR_CELLS).then(|| matches.cells(index));
         let rows_per_match = cells.map_or(f64::from(index.rows) / rows, |cells| cells.rows_per_match);
+        let codes = cells.map_or(rows, |cells| swept_codes(rows, cells, width).min(rows));
         // Going by few cells may save nothing, but it costs nothing either.
-        let cells = cells.filter(|cells| codes_by(cells) < rows || 32 * cells.nodes.len() < matches.len());
-        let per_code = PER_CODE + PER_FURTHER_LINE * (index.model.lines().len() - 1) as f64;
-        let per_distance = PER_VECTOR + target.segment.row_bytes as f64 / BYTES_PER_NANOSECOND;
-        let prepared = (PER_PREPARED_ROW + dim / PREPARED_VALUES_PER_NANOSECOND) / target.queries as f64;
-        let per_vector = if target.queries >= LEAST_PLANNED_BATCH {
-            PER_PAIR + dim / PRODUCTS_PER_NANOSECOND + prepared
-        } else {
-            per_distance
-        };
-        let witnesses =
-            if cells.is_some() { witness_count(target.k, target.quality.miss()) as f64 } else { 0.0 };
-        let candidates = width.max(witnesses).min(rows);
-        let pool_cost = candidates * (PER_CANDIDATE + PER_PAIR_OF_CANDIDATES * candidates);
-        let setup_cost = SETUP + SETUP_PER_VALUE * dim + per_distance * target.k as f64;
-        let (scan_cost, sweep_cost) =
-            (rows * per_vector, setup_cost + pool_cost + per_code * cells.map_or(rows, codes_by).min(rows));
+        let cells = cells.filter(|cells| codes < rows || 32 * cells.nodes.len() < matches.len());
+        let witnesses = cells.map_or(0.0, |_| witness_count(k, target.quality.miss()) as f64);
+
+        let (setup_cost, scan_cost) = (setup_cost(target), rows * scan_cost_per_row(target));
+        let sweep_cost = setup_cost + ranking_cost(index, codes, width.max(witnesses).min(rows));
         let sweep_policy = sweep_policy.filter(|_| sweep_cost < scan_cost);
         let least_cost = if sweep_policy.is_some() { sweep_cost } else { scan_cost };
-        Ok(Plan {
-            matches,
-            sweep_policy,
-            cells,
-            rows_per_match,
-            most_width: (least_cost - setup_cost) / PER_EXPANSION,
-        })
+        let most_width = (least_cost - setup_cost) / PER_EXPANSION;
+        Ok(Plan { matches, sweep_policy, cells, rows_per_match, most_width })
     }
+}
+
+/// The codes that a sweep by cells scores among `rows` matches, where a walk would need `width`.
+fn swept_codes(rows: f64, cells: &Cells, width: f64) -> f64 {
+    let count = cells.nodes.len() as f64;
+    // Putting a cell in its place costs about as much again as scoring it.
+    2.0 * count + rows * SWEPT_CELLS * (width / count).sqrt()
+}
+
+fn ranking_cost(index: &IndexView, codes: f64, candidates: f64) -> f64 {
+    let per_code = PER_CODE + PER_FURTHER_LINE * (index.model.lines().len() - 1) as f64;
+    codes * per_code + candidates * (PER_CANDIDATE + PER_PAIR_OF_CANDIDATES * candidates)
+}
+
+fn distance_cost(target: &Target) -> f64 {
+    PER_VECTOR + target.segment.row_bytes as f64 / BYTES_PER_NANOSECOND
+}
+
+/// What a search on codes costs beside scoring them.
+fn setup_cost(target: &Target) -> f64 {
+    SETUP
+        + SETUP_PER_VALUE * target.segment.descriptor.schema.dim as f64
+        + distance_cost(target) * target.k as f64
+}
+
+fn scan_cost_per_row(target: &Target) -> f64 {
+    if target.queries < LEAST_PLANNED_BATCH {
+        return distance_cost(target);
+    }
+    let dim = target.segment.descriptor.schema.dim as f64;
+    let preparing = PER_PREPARED_ROW + dim / PREPARED_VALUES_PER_NANOSECOND;
+    PER_PAIR + dim / PRODUCTS_PER_NANOSECOND + preparing / target.queries as f64
 }
