@@ -12,7 +12,6 @@ import argparse
 import json
 import subprocess
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import faiss
@@ -23,7 +22,6 @@ from race import K, speed_at
 
 ORDERS, SHARES, RECALL = ("random", "cluster", "region"), (0.5, 0.1, 0.01, 0.001), 0.95
 CLUSTERS, QUERIES, FAISS_QUERIES = 200, 10_000, 1000
-Search = Callable[[np.ndarray], np.ndarray]
 
 
 def ranks_by_order(base: np.ndarray) -> np.ndarray:
@@ -64,14 +62,15 @@ class Case:
         found = found[:FAISS_QUERIES]
         return float(((found >= 0) & self.is_match[found] & (self.distances(found) <= self.limits[:len(found)])).mean())
 
-    def timed(self, search: Search) -> tuple[float, float]:
+    def timed(self, index: faiss.Index, params: faiss.SearchParameters) -> tuple[float, float]:
         """Recall and queries/s. A slow search gets fewer queries, and a quick one the best of three passes."""
         start = time.perf_counter()
-        search(self.queries[:32])
-        count, seconds = int(np.clip(16 / (time.perf_counter() - start), 100, FAISS_QUERIES)), []
+        index.search(self.queries[:32], K, params=params)
+        count = int(np.clip(16 / (time.perf_counter() - start), 100, FAISS_QUERIES))
+        seconds: list[float] = []
         while len(seconds) < 3 and sum(seconds) < 0.5:
             start = time.perf_counter()
-            found = search(self.queries[:count])
+            found = index.search(self.queries[:count], K, params=params)[1]
             seconds.append(time.perf_counter() - start)
         return self.recall(found), count / min(seconds)
 
@@ -79,7 +78,7 @@ class Case:
         """0 if it falls below half of the `best` speed so far before it reaches the recall."""
         curve: list[tuple[float, float]] = []
         for params in settings:
-            curve.append(self.timed(lambda queries, params=params: index.search(queries, K, params=params)[1]))
+            curve.append(self.timed(index, params))
             if curve[-1][0] >= RECALL or curve[-1][1] < best / 2:
                 break
         return speed_at(curve, RECALL)
@@ -97,7 +96,8 @@ class Case:
 
 def annfile_speed(folder: Path, case: Case, where: str) -> tuple[float, float]:
     """Recall and queries/s, the best of three runs."""
-    found, stats, seconds = folder / "found.npy", folder / "stats.json", []
+    found, stats = folder / "found.npy", folder / "stats.json"
+    seconds: list[float] = []
     while len(seconds) < 3 and sum(seconds) < 3:
         subprocess.run([AnnfileCli.command, "query", folder / "index.ann", folder / "queries.npy", "--where", where,
                         "--recall", str(RECALL), "--threads", "1", "-o", found, "--stats", stats],
