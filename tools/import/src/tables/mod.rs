@@ -1,5 +1,6 @@
 //! Parquet and Arrow IPC, which both come as Arrow's record batches.
 
+mod ahead;
 mod export;
 pub(crate) mod ipc;
 pub(crate) mod parquet;

@@ -6,6 +6,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::DataType;
 
 use super::TYPE_KEY;
+use super::ahead::read_ahead;
 use super::plan::Plan;
 use super::values::{UUID, item_type, split_lists, values_of};
 use super::vectors::{Wanted, append_columns, append_lists, element_of};
@@ -13,7 +14,7 @@ use crate::convert::id_of;
 use crate::wording::{in_column, quoted};
 use crate::{Candidate, Found, FoundField, FoundIds, Reader, Rows, Shape, VectorColumns};
 
-pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>>>;
+pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
 struct TableReader {
     plan: Plan,
@@ -39,7 +40,8 @@ pub fn open(mut plan: Plan, batches: Batches) -> Result<Box<dyn Reader>> {
         notes: std::mem::take(&mut plan.notes),
         ..plan.picks.found(&plan.candidates)
     };
-    let mut reader = TableReader { plan, found, batches: batches.fuse(), rest: None, rows_read: 0 };
+    let mut reader =
+        TableReader { plan, found, batches: read_ahead(batches).fuse(), rest: None, rows_read: 0 };
     reader.find_vector_type()?;
     Ok(Box::new(reader))
 }
