@@ -6,7 +6,8 @@ use std::time::Instant;
 use annfile::Metric;
 use anyhow::{Context, Result};
 
-use super::writing::{self, SchemaOptions, WorkOptions};
+use super::schema::SchemaOptions;
+use super::writing::{self, WorkOptions};
 use crate::input::{RowOptions, limit_threads, say_notes};
 use crate::output::Progress;
 

@@ -6,7 +6,8 @@ use std::time::Instant;
 use annfile::Element;
 use anyhow::Result;
 
-use super::writing::{self, LockOptions, SchemaOptions};
+use super::schema::SchemaOptions;
+use super::writing::{self, LockOptions};
 use crate::{options, output};
 
 const AFTER_HELP: &str = "\

@@ -13,6 +13,7 @@ mod get;
 mod info;
 mod merge;
 mod query;
+mod schema;
 mod tune;
 mod writing;
 
