@@ -6,11 +6,11 @@
 The last figure is the speed of `query --recall 0.95` over the speed that the race finds at recall 0.95.
 """
 import json
-import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+from command import query_stats
 from datasets import DATA
 from engines import AnnfileCli
 from race import TARGETS, speed_at
@@ -18,10 +18,8 @@ from race import TARGETS, speed_at
 
 def query(engine: AnnfileCli, *options: str) -> tuple[Path, float]:
     """Answer all queries. Return the file of ids, and the queries per second."""
-    found, stats = engine.folder.parent / "out.npy", engine.folder.parent / "stats.json"
-    subprocess.run([engine.command, "query", engine.path, engine.data / "queries.npy", "-o", found, "--stats", stats,
-                    *options], check=True)
-    told = json.loads(stats.read_text())
+    found = engine.folder.parent / "out.npy"
+    told = query_stats(engine.path, engine.data / "queries.npy", found, *options)
     return found, told["queries"] / told["search_seconds"]
 
 

@@ -10,14 +10,14 @@ evaluating the filter once. The engines take turns on each filter.
 """
 import argparse
 import json
-import subprocess
 import time
 from pathlib import Path
 
 import faiss
 import numpy as np
+from command import annfile, query_stats
 from datasets import DATA
-from engines import PROBES, WIDTHS, AnnfileCli
+from engines import PROBES, WIDTHS
 from race import K, speed_at
 
 ORDERS, SHARES, RECALL = ("random", "cluster", "region"), (0.5, 0.1, 0.01, 0.001), 0.95
@@ -96,13 +96,10 @@ class Case:
 
 def annfile_speed(folder: Path, case: Case, where: str) -> tuple[float, float]:
     """Recall and queries/s, the best of three runs."""
-    found, stats = folder / "found.npy", folder / "stats.json"
+    found, options = folder / "found.npy", ("--where", where, "--recall", RECALL, "--threads", 1)
     seconds: list[float] = []
     while len(seconds) < 3 and sum(seconds) < 3:
-        subprocess.run([AnnfileCli.command, "query", folder / "index.ann", folder / "queries.npy", "--where", where,
-                        "--recall", str(RECALL), "--threads", "1", "-o", found, "--stats", stats],
-                       check=True, capture_output=True)
-        seconds.append(json.loads(stats.read_text())["search_seconds"])
+        seconds.append(query_stats(folder / "index.ann", folder / "queries.npy", found, *options)["search_seconds"])
     return case.recall(np.load(found)), len(case.queries) / min(seconds)
 
 
@@ -124,9 +121,8 @@ def main() -> None:
         return
     np.save(folder / "queries.npy", queries)
     np.savetxt(folder / "fields.csv", ranks, "%d", ",", header=",".join(ORDERS), comments="")
-    subprocess.run([AnnfileCli.command, "build", data / "base.npy", "--fields", folder / "fields.csv", "--force",
-                    "--metric", json.loads((data / "meta.json").read_text())["metric"], "-o", folder / "index.ann"],
-                   check=True)
+    annfile("build", data / "base.npy", "--fields", folder / "fields.csv", "--force",
+            "--metric", json.loads((data / "meta.json").read_text())["metric"], "-o", folder / "index.ann")
     print(f"{args.set:16}    flat     IVF    HNSW annfile  recall  ratio")
     for order in args.orders:
         for share in SHARES:

@@ -8,7 +8,6 @@ first 30,000 rows. Tables also have a text id, a title, a year and tags, except 
 """
 import argparse
 import json
-import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -17,8 +16,8 @@ import h5py
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from command import annfile
 from datasets import DATA
-from engines import AnnfileCli
 from pyarrow import feather, parquet
 from safetensors.numpy import save_file
 
@@ -70,8 +69,7 @@ def text_writers(base: np.ndarray) -> dict[str, Callable[[Path], object]]:
 
 def build_seconds(path: Path, metric: str) -> float:
     start = time.perf_counter()
-    subprocess.run([AnnfileCli.command, "build", path, "--metric", metric, "-o", path.with_name("index.ann"), "--force"],
-                   check=True, capture_output=True)
+    annfile("build", path, "--metric", metric, "-o", path.with_name("index.ann"), "--force")
     return time.perf_counter() - start
 
 
