@@ -20,6 +20,8 @@ pub enum Error {
     OutOfRange { row: u64, column: usize, value: f32 },
     #[error("row {row} has {value} in column {column}, which an index of {element} cannot hold exactly")]
     Inexact { row: u64, column: usize, value: f32, element: Element },
+    #[error("row {row} has the index {index}, which {problem}")]
+    BadIndex { row: u64, index: u32, problem: &'static str },
     #[error("the vectors have dimension {found}, but the index has dimension {expected}")]
     WrongDimension { expected: usize, found: usize },
     #[error("id {id:#} does not fit the index, whose ids are of the kind {expected}")]
@@ -85,6 +87,7 @@ impl Error {
         match self {
             Error::NotFinite { .. }
             | Error::OutOfRange { .. }
+            | Error::BadIndex { .. }
             | Error::WrongDimension { .. }
             | Error::WrongIdKind { .. }
             | Error::RepeatedId { .. }

@@ -33,6 +33,7 @@ mod error;
 mod fields;
 mod id;
 mod job;
+mod method;
 mod metric;
 mod random;
 mod sorted;
@@ -74,10 +75,11 @@ pub use index::{
 };
 pub use job::Progress;
 pub use kernels::{kernel_level, kernel_levels};
+pub use method::{Graph, MAX_CODE_BITS, Method, Projection, Quantizer};
 pub use metric::Metric;
 pub use segment::{Hit, Quality, Store, Work};
 pub use tasks::eval;
-pub use vectors::{Element, MAX_DIM, Scalar, Vectors};
+pub use vectors::{Element, MAX_DIM, MAX_SPARSE_DIM, Scalar, Vectors};
 
 #[doc(hidden)]
 pub use segment::Thresholds;

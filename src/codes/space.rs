@@ -167,7 +167,7 @@ impl Space<'_> {
             }
             // A zero row lies at squared distance 1 from every query, but is as far as a perpendicular one.
             Metric::Cosine if squared_norm == 0.0 => 1.0,
-            Metric::Cosine | Metric::L2 => 0.0,
+            _ => 0.0,
         }
     }
 
@@ -190,7 +190,7 @@ impl Space<'_> {
         match self.metric {
             Metric::L2 => (distance * scale).powi(2),
             Metric::Cosine => 2.0 * distance,
-            Metric::InnerProduct => {
+            _ => {
                 2.0 * (distance * self.query_factor(query_squared_norm) + self.query_length.powi(2))
                     * scale
                     * scale

@@ -61,7 +61,7 @@ impl Schema {
         ENCODINGS.into_iter().filter(|&encoding| match encoding {
             _ if Some(encoding) == self.lossy => true,
             Encoding::Plain(element) => element == self.element || element.bytes() < self.element.bytes(),
-            Encoding::ScaledI8 => false,
+            _ => false,
         })
     }
 
@@ -87,7 +87,7 @@ impl Schema {
 impl StoredSchema {
     pub(super) fn parse(&self, damaged: impl Fn(&'static str) -> Error) -> Result<Schema> {
         let dim = self.dim.get() as usize;
-        check_dim(dim).map_err(|_| damaged("impossible dimension"))?;
+        check_dim(dim, Element::F32).map_err(|_| damaged("impossible dimension"))?;
         let Encoding::Plain(element) = value_of(&ENCODINGS, self.element, "element type")? else {
             return Err(damaged("impossible element type"));
         };

@@ -119,7 +119,7 @@ impl Builder {
 
     /// Checks the options, the path and the budget, and gets ready for vectors.
     pub fn start(self) -> Result<Build> {
-        check_dim(self.schema.dim)?;
+        check_dim(self.schema.dim, self.schema.element)?;
         let schema = Schema { code_lines: self.code_bytes.map(lines_of).transpose()?, ..self.schema };
         let (settings, place) = (&self.settings, self.settings.place(&self.path, &self.path)?);
         settings.check_budget(self.expected_rows, schema.dim)?;

@@ -12,6 +12,7 @@ impl Avx2 {
         let present = is_x86_feature_detected!("avx2")
             && is_x86_feature_detected!("fma")
             && is_x86_feature_detected!("f16c")
+            && is_x86_feature_detected!("popcnt")
             && is_x86_feature_detected!("bmi1")
             && is_x86_feature_detected!("bmi2");
         present.then_some(Self(()))
@@ -44,7 +45,7 @@ impl Simd for Avx2 {
 
     #[inline(always)]
     fn enter<R>(self, kernel: impl FnOnce() -> R) -> R {
-        #[target_feature(enable = "avx2,fma,f16c,bmi1,bmi2")]
+        #[target_feature(enable = "avx2,fma,f16c,popcnt,bmi1,bmi2")]
         #[inline(never)]
         fn inside<R>(kernel: impl FnOnce() -> R) -> R {
             kernel()
@@ -131,6 +132,18 @@ impl Simd for Avx2 {
         fn field(a: [__m256i; 2], shift: u32, bits: u32) -> [__m256i; 2] {
             let mask = _mm256_set1_epi8(((1 << bits) - 1) as i8);
             both!(h => _mm256_and_si256(_mm256_srl_epi16(a[h], _mm_cvtsi32_si128(shift as i32)), mask))
+        }
+        fn look_up(table: &[u8; 16], nibbles: [__m256i; 2]) -> [__m256i; 2] {
+            let table = _mm256_broadcastsi128_si256(_mm_loadu_si128(table.as_ptr().cast()));
+            both!(h => _mm256_shuffle_epi8(table, nibbles[h]))
+        }
+        fn add_even_and_odd(sums: [[__m256i; 2]; 2], a: [__m256i; 2]) -> [[__m256i; 2]; 2] {
+            let even = both!(h => _mm256_add_epi16(sums[0][h], _mm256_and_si256(a[h], _mm256_set1_epi16(255))));
+            [even, both!(h => _mm256_add_epi16(sums[1][h], _mm256_srli_epi16::<8>(a[h])))]
+        }
+        fn any_short_at_most(a: [[__m256i; 2]; 2], limit: u16) -> bool {
+            let least = _mm256_min_epu16(_mm256_min_epu16(a[0][0], a[0][1]), _mm256_min_epu16(a[1][0], a[1][1]));
+            _mm256_movemask_epi8(_mm256_cmpeq_epi16(least, _mm256_min_epu16(least, _mm256_set1_epi16(limit as i16)))) != 0
         }
         fn dot_shorts(sums: [__m256i; 2], a: [__m256i; 2], b: [__m256i; 2]) -> [__m256i; 2] {
             both!(h => _mm256_add_epi32(sums[h], _mm256_madd_epi16(a[h], b[h])))

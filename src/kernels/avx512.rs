@@ -30,7 +30,9 @@ impl Simd for Avx512 {
 
     #[inline(always)]
     fn enter<R>(self, kernel: impl FnOnce() -> R) -> R {
-        #[target_feature(enable = "avx2,fma,f16c,bmi1,bmi2,avx512f,avx512bw,avx512dq,avx512vl,avx512vnni")]
+        #[target_feature(
+            enable = "avx2,fma,f16c,popcnt,bmi1,bmi2,avx512f,avx512bw,avx512dq,avx512vl,avx512vnni"
+        )]
         #[inline(never)]
         fn inside<R>(kernel: impl FnOnce() -> R) -> R {
             kernel()
@@ -93,6 +95,16 @@ impl Simd for Avx512 {
         fn field(a: __m512i, shift: u32, bits: u32) -> __m512i {
             let mask = _mm512_set1_epi8(((1 << bits) - 1) as i8);
             _mm512_and_si512(_mm512_srl_epi16(a, _mm_cvtsi32_si128(shift as i32)), mask)
+        }
+        fn look_up(table: &[u8; 16], nibbles: __m512i) -> __m512i {
+            _mm512_shuffle_epi8(_mm512_broadcast_i32x4(_mm_loadu_si128(table.as_ptr().cast())), nibbles)
+        }
+        fn add_even_and_odd(sums: [__m512i; 2], a: __m512i) -> [__m512i; 2] {
+            let even = _mm512_add_epi16(sums[0], _mm512_and_si512(a, _mm512_set1_epi16(255)));
+            [even, _mm512_add_epi16(sums[1], _mm512_srli_epi16::<8>(a))]
+        }
+        fn any_short_at_most(a: [__m512i; 2], limit: u16) -> bool {
+            _mm512_cmple_epu16_mask(_mm512_min_epu16(a[0], a[1]), _mm512_set1_epi16(limit as i16)) != 0
         }
         fn dot_shorts(sums: __m512i, a: __m512i, b: __m512i) -> __m512i { _mm512_dpwssd_epi32(sums, a, b) }
 

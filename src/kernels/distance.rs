@@ -1,34 +1,13 @@
 //! Exact distances between a query and stored rows, and the decoding of rows to floats.
 
 use super::floats::sum_all;
+use super::hamming::count_ones;
+use super::minkowski::PowerSum;
 use super::simd::{Simd, prefetch};
-use super::{Kernels, with_simd};
+use super::sparse::sparse_distance;
+use super::{Encoding, Kernels, entries, with_simd};
 use crate::metric::Metric;
 use crate::vectors::Element;
-
-/// How the values of a row lie in its bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Encoding {
-    Plain(Element),
-    /// Signed bytes, then two floats: a value is `byte * step + middle`.
-    ScaledI8,
-}
-
-impl Encoding {
-    pub fn row_bytes(self, dim: usize) -> usize {
-        match self {
-            Encoding::Plain(element) => dim * element.bytes(),
-            Encoding::ScaledI8 => dim + 8,
-        }
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Encoding::Plain(element) => element.name(),
-            Encoding::ScaledI8 => "scaled i8",
-        }
-    }
-}
 
 /// Turns the bytes of 16 values into floats.
 trait Decoder: Copy {
@@ -92,6 +71,7 @@ macro_rules! with_decoder {
                 let $decoder = Scaled(zerocopy::transmute!(terms));
                 $body
             }
+            _ => unreachable!("such rows have no numbers to decode"),
         }
     };
 }
@@ -99,7 +79,9 @@ macro_rules! with_decoder {
 /// A query, ready to be compared with stored rows.
 #[derive(Clone, Copy)]
 pub(crate) struct ExactQuery<'a> {
+    /// One of these is empty: floats for rows of numbers, or else a row like the stored ones.
     pub values: &'a [f32],
+    pub row: &'a [u8],
     pub metric: Metric,
     pub squared_norm: f64,
 }
@@ -107,7 +89,33 @@ pub(crate) struct ExactQuery<'a> {
 impl<'a> ExactQuery<'a> {
     /// The squared norm is finite if, and only if, all of `values` are.
     pub fn new(kernels: Kernels, values: &'a [f32], metric: Metric) -> Self {
-        ExactQuery { values, metric, squared_norm: kernels.squared_norm(values) }
+        ExactQuery { values, row: &[], metric, squared_norm: kernels.squared_norm(values) }
+    }
+
+    /// For rows of bits, and sparse ones.
+    pub fn of_row(kernels: Kernels, encoding: Encoding, row: &'a [u8], metric: Metric) -> Self {
+        let squared_norm = match encoding {
+            Encoding::Bits => with_simd!(kernels, _simd => count_ones(row, row, |a, _| a)) as f64,
+            _ => entries(row).iter().map(|entry| f64::from(entry.value).powi(2)).sum(),
+        };
+        ExactQuery { values: &[], row, metric, squared_norm }
+    }
+
+    /// The query as a row, and its encoding, given that of the stored rows.
+    pub fn as_row(&self, stored: Encoding) -> (Encoding, &'a [u8]) {
+        match stored.has_numbers() {
+            true => (Encoding::Plain(Element::F32), zerocopy::IntoBytes::as_bytes(self.values)),
+            false => (stored, self.row),
+        }
+    }
+
+    /// Fills in the values of a dense query.
+    #[inline]
+    pub fn decode(&self, kernels: Kernels, values: &mut [f32]) {
+        match self.row {
+            [] => values.copy_from_slice(self.values),
+            bits => kernels.decode(Encoding::Bits, bits, values),
+        }
     }
 }
 
@@ -117,8 +125,11 @@ fn in_range(sum: f32) -> bool {
 }
 
 impl Kernels {
-    /// Decodes a row of `values.len()` values.
+    /// Decodes a dense row of `values.len()` values.
     pub fn decode(self, encoding: Encoding, row: &[u8], values: &mut [f32]) {
+        if encoding == Encoding::Bits {
+            return with_simd!(self, _simd => decode_bits(row, values));
+        }
         with_simd!(self, simd => with_decoder!(encoding, row, decoder => decode(simd, decoder, row, values)))
     }
 
@@ -136,18 +147,35 @@ impl Kernels {
     /// The distance to a stored row, rounded to single precision where that can hold it.
     /// The bytes of `upcoming` are prefetched meanwhile.
     pub fn distance(self, query: &ExactQuery, encoding: Encoding, row: &[u8], upcoming: &[u8]) -> f64 {
+        let distance = match (encoding, query.metric) {
+            (Encoding::Sparse, metric) => sparse_distance(metric, entries(query.row), entries(row)),
+            (_, Metric::L2 | Metric::Cosine | Metric::InnerProduct) => {
+                self.quadratic(query, encoding, row, upcoming)
+            }
+            (_, Metric::L1) => self.manhattan(query.values, encoding, row, upcoming),
+            (_, Metric::Lp(exponent)) => self.minkowski(query.values, exponent, encoding, row),
+            (_, Metric::Hamming | Metric::Jaccard) => self.binary(query, row),
+        };
+        if query.values.is_empty() {
+            super::prefetch_all(upcoming);
+        }
+        if (distance as f32).is_normal() { f64::from(distance as f32) } else { distance }
+    }
+
+    #[inline(always)]
+    fn quadratic(self, query: &ExactQuery, encoding: Encoding, row: &[u8], upcoming: &[u8]) -> f64 {
         let values = query.values;
         let [sum, row_norm] = with_simd!(self, simd => with_decoder!(encoding, row, decoder => match query.metric {
             Metric::L2 => sums::<_, _, DIFFERENCES>(simd, decoder, values, row, upcoming),
             Metric::InnerProduct => sums::<_, _, PRODUCTS>(simd, decoder, values, row, upcoming),
-            Metric::Cosine => sums::<_, _, PRODUCTS_AND_SQUARES>(simd, decoder, values, row, upcoming),
+            _ => sums::<_, _, PRODUCTS_AND_SQUARES>(simd, decoder, values, row, upcoming),
         }));
-        let distance = match query.metric {
+        match query.metric {
             Metric::L2 if in_range(sum) => f64::from(sum).sqrt(),
             Metric::L2 => self.wide_sums(values, encoding, row)[DIFFERENCES as usize].sqrt(),
             Metric::InnerProduct if in_range(sum) => -f64::from(sum),
             Metric::InnerProduct => 0.0 - self.wide_sums(values, encoding, row)[PRODUCTS as usize],
-            Metric::Cosine => match cosine_distance(sum.into(), row_norm.into(), query.squared_norm) {
+            _ => match cosine_distance(sum.into(), row_norm.into(), query.squared_norm) {
                 distance
                     if distance > NEARLY_PARALLEL
                         && in_range(row_norm)
@@ -160,8 +188,36 @@ impl Kernels {
                     cosine_distance(products, squares, query_squares)
                 }
             },
-        };
-        if (distance as f32).is_normal() { f64::from(distance as f32) } else { distance }
+        }
+    }
+
+    fn manhattan(self, query: &[f32], encoding: Encoding, row: &[u8], upcoming: &[u8]) -> f64 {
+        let [sum, _] = with_simd!(self, simd => with_decoder!(encoding, row, decoder => {
+            sums::<_, _, ABSOLUTE_DIFFERENCES>(simd, decoder, query, row, upcoming)
+        }));
+        if sum.is_finite() { sum.into() } else { self.minkowski(query, 1.0, encoding, row) }
+    }
+
+    fn minkowski(self, query: &[f32], exponent: f32, encoding: Encoding, row: &[u8]) -> f64 {
+        let mut powers = PowerSum::new(exponent);
+        let sum = &mut powers;
+        with_simd!(self, simd => {
+            for piece in 0..query.len().div_ceil(64) {
+                let [queries, values] = with_decoder!(encoding, row, decoder => pieces(simd, decoder, query, row, piece));
+                sum.add(&queries, &values);
+            }
+        });
+        powers.distance()
+    }
+
+    fn binary(self, query: &ExactQuery, row: &[u8]) -> f64 {
+        with_simd!(self, _simd => {
+            let differing = count_ones(query.row, row, |a, b| a ^ b);
+            match query.metric {
+                Metric::Hamming => differing as f64,
+                _ => jaccard_distance(differing, count_ones(query.row, row, |a, b| a | b)),
+            }
+        })
     }
 
     /// In double precision, the sums of squared differences, products, the row's squares and the query's.
@@ -175,7 +231,11 @@ impl Kernels {
 const NEARLY_PARALLEL: f64 = 1.0 / 512.0;
 const SQUARES: usize = 2;
 
-fn cosine_distance(products: f64, squares: f64, query_squares: f64) -> f64 {
+pub(super) fn jaccard_distance(differing: usize, union: usize) -> f64 {
+    differing as f64 / union.max(1) as f64
+}
+
+pub(super) fn cosine_distance(products: f64, squares: f64, query_squares: f64) -> f64 {
     if squares == 0.0 || query_squares == 0.0 {
         1.0
     } else {
@@ -186,10 +246,8 @@ fn cosine_distance(products: f64, squares: f64, query_squares: f64) -> f64 {
 #[inline(always)]
 fn wide_sums<S: Simd, D: Decoder>(simd: S, decoder: D, query: &[f32], row: &[u8]) -> [f64; 4] {
     let mut sums = [[0.0; 4]; 4];
-    for (query, bytes) in query.chunks(64).zip(row.chunks(64 * D::VALUE_BYTES)) {
-        let (mut queries, mut values) = ([0.0; 64], [0.0; 64]);
-        queries[..query.len()].copy_from_slice(query);
-        decode(simd, decoder, bytes, &mut values[..query.len()]);
+    for piece in 0..query.len().div_ceil(64) {
+        let [queries, values] = pieces(simd, decoder, query, row, piece);
         for (queries, values) in queries.as_chunks::<4>().0.iter().zip(values.as_chunks::<4>().0) {
             for lane in 0..4 {
                 let (q, x) = (f64::from(queries[lane]), f64::from(values[lane]));
@@ -200,6 +258,35 @@ fn wide_sums<S: Simd, D: Decoder>(simd: S, decoder: D, query: &[f32], row: &[u8]
         }
     }
     sums.map(|lanes| lanes.iter().sum())
+}
+
+/// One run of 64 values of the query and of the row, padded with zeros.
+#[inline(always)]
+fn pieces<S: Simd, D: Decoder>(
+    simd: S,
+    decoder: D,
+    query: &[f32],
+    row: &[u8],
+    piece: usize,
+) -> [[f32; 64]; 2] {
+    let (query, mut both) = (&query[64 * piece..query.len().min(64 * piece + 64)], [[0.0; 64]; 2]);
+    both[0][..query.len()].copy_from_slice(query);
+    decode(simd, decoder, &row[64 * piece * D::VALUE_BYTES..], &mut both[1][..query.len()]);
+    both
+}
+
+#[inline(always)]
+fn decode_bits(row: &[u8], values: &mut [f32]) {
+    let bits = |byte: u8| {
+        [128, 64, 32, 16, 8, 4, 2, 1].map(|bit| if u32::from(byte) & bit == 0 { 0.0 } else { 1.0 })
+    };
+    let (whole, rest) = values.as_chunks_mut();
+    for (values, &byte) in whole.iter_mut().zip(row) {
+        *values = bits(byte);
+    }
+    if !rest.is_empty() {
+        rest.copy_from_slice(&bits(row[whole.len()])[..rest.len()]);
+    }
 }
 
 #[inline(always)]
@@ -225,11 +312,12 @@ fn decode_short<S: Simd, D: Decoder>(simd: S, decoder: D, row: &[u8], dim: usize
 const DIFFERENCES: u8 = 0;
 const PRODUCTS: u8 = 1;
 const PRODUCTS_AND_SQUARES: u8 = 2;
+const ABSOLUTE_DIFFERENCES: u8 = 3;
 
 /// Windows of 16 over this select the first or the last few lanes.
 const MASKS: [[f32; 16]; 3] = [[0.0; 16], [1.0; 16], [0.0; 16]];
 
-/// The sum of squared differences or of products, and the sum of the row's squares if asked for.
+/// The sum of the terms of `KIND`, and the sum of the row's squares if asked for.
 #[inline(always)]
 fn sums<S: Simd, D: Decoder, const KIND: u8>(
     simd: S,
@@ -287,6 +375,10 @@ fn accumulate<S: Simd, const KIND: u8>(
     query: S::Floats,
     row: S::Floats,
 ) {
+    if KIND == ABSOLUTE_DIFFERENCES {
+        sums[lane] = simd.add(sums[lane], simd.abs(simd.sub(query, row)));
+        return;
+    }
     // Two chains each are all that fits the registers when both sums are kept. Plain products use the
     // same chains, so that a row's cosine with itself is exactly 1.
     let lane = if KIND == DIFFERENCES { lane } else { lane % 2 };

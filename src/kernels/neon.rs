@@ -126,6 +126,18 @@ impl Simd for Neon {
             let (down, mask) = (vdupq_n_s8(-(shift as i8)), vdupq_n_u8((1 << bits) - 1));
             each!(p => vreinterpretq_s8_u8(vandq_u8(vshlq_u8(vreinterpretq_u8_s8(a[p]), down), mask)))
         }
+        fn look_up(table: &[u8; 16], nibbles: Bytes) -> Bytes {
+            each!(p => vqtbl1q_s8(vld1q_s8(table.as_ptr().cast()), vreinterpretq_u8_s8(nibbles[p])))
+        }
+        fn add_even_and_odd(sums: [Bytes; 2], a: Bytes) -> [Bytes; 2] {
+            let [even, odd, a] = transmute::<[Bytes; 3], [[uint16x8_t; 4]; 3]>([sums[0], sums[1], a]);
+            let even = each!(p => vaddq_u16(even[p], vandq_u16(a[p], vdupq_n_u16(255))));
+            transmute::<[[uint16x8_t; 4]; 2], [Bytes; 2]>([even, each!(p => vsraq_n_u16::<8>(odd[p], a[p]))])
+        }
+        fn any_short_at_most(a: [Bytes; 2], limit: u16) -> bool {
+            let least = each!(p => vminq_u16(vreinterpretq_u16_s8(a[0][p]), vreinterpretq_u16_s8(a[1][p])));
+            vminvq_u16(vminq_u16(vminq_u16(least[0], least[1]), vminq_u16(least[2], least[3]))) <= limit
+        }
         fn dot_shorts(sums: Ints, a: Bytes, b: Bytes) -> Ints {
             each!(p => {
                 let (a, b) = (vreinterpretq_s16_s8(a[p]), vreinterpretq_s16_s8(b[p]));

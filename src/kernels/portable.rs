@@ -76,6 +76,16 @@ impl Simd for Portable {
         fn load_shorts(bytes: &[u8; 32]) -> Bytes { transmute!(from_fn::<i16, 32, _>(|i| i16::from(bytes[i] as i8))) }
         fn add_bytes(a: Bytes, b: Bytes) -> Bytes { from_fn(|i| a[i].wrapping_add(b[i])) }
         fn field(a: Bytes, shift: u32, bits: u32) -> Bytes { from_fn(|i| a[i] >> shift & ((1 << bits) - 1)) }
+        fn look_up(table: &[u8; 16], nibbles: Bytes) -> Bytes { from_fn(|i| table[usize::from(nibbles[i] & 15)]) }
+        fn add_even_and_odd(sums: [Bytes; 2], a: Bytes) -> [Bytes; 2] {
+            let sums: [[u16; 32]; 2] = transmute!(sums);
+            let add = |half: usize| from_fn::<u16, 32, _>(|i| sums[half][i].wrapping_add(a[2 * i + half].into()));
+            transmute!([add(0), add(1)])
+        }
+        fn any_short_at_most(a: [Bytes; 2], limit: u16) -> bool {
+            let shorts: [u16; 64] = transmute!(a);
+            shorts.into_iter().fold(u16::MAX, u16::min) <= limit
+        }
         fn dot_shorts(sums: Ints, a: Bytes, b: Bytes) -> Ints {
             let (a, b): ([i16; 32], [i16; 32]) = (transmute!(a), transmute!(b));
             let products: [i32; 32] = from_fn(|i| i32::from(a[i]) * i32::from(b[i]));

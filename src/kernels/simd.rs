@@ -81,6 +81,12 @@ pub(crate) trait Simd: Copy {
     fn add_bytes(self, a: Self::Bytes, b: Self::Bytes) -> Self::Bytes;
     /// `bits` bits of each byte, from bit `shift` up.
     fn field(self, a: Self::Bytes, shift: u32, bits: u32) -> Self::Bytes;
+    /// The entry of `table` that each byte names. The bytes are below 16.
+    fn look_up(self, table: &[u8; 16], nibbles: Self::Bytes) -> Self::Bytes;
+    /// Adds the even bytes of `a` to the first 16-bit integers, and the odd ones to the second.
+    fn add_even_and_odd(self, sums: [Self::Bytes; 2], a: Self::Bytes) -> [Self::Bytes; 2];
+    /// Whether any of the unsigned 16-bit integers is at most `limit`.
+    fn any_short_at_most(self, a: [Self::Bytes; 2], limit: u16) -> bool;
     /// Adds to each lane the products of its two 16-bit integers.
     fn dot_shorts(self, sums: Self::Ints, a: Self::Bytes, b: Self::Bytes) -> Self::Ints;
 

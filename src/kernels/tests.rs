@@ -181,7 +181,7 @@ fn stored_row(random: &mut Random, encoding: Encoding, dim: usize, size: f32) ->
             Encoding::Plain(Element::Bf16) => (brain.as_bytes(), brain.to_f32()),
             Encoding::Plain(Element::U8) => (byte.as_bytes(), f32::from(byte as u8)),
             Encoding::Plain(Element::I8) => (byte.as_bytes(), f32::from(byte)),
-            Encoding::ScaledI8 => (byte.as_bytes(), f32::from(byte) * step + middle),
+            _ => (byte.as_bytes(), f32::from(byte) * step + middle),
         };
         bytes.extend(stored);
         value

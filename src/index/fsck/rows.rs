@@ -60,7 +60,7 @@ fn are_finite(encoding: Encoding, rows: &[u8], row_bytes: usize) -> bool {
         Encoding::Plain(Element::F32) => !has_full_exponent(rows, 0x7f80_0000, 0x0080_0000),
         Encoding::Plain(Element::F16) => !has_full_exponent(rows, 0x7c00_7c00, 0x0400_0400),
         Encoding::Plain(Element::Bf16) => !has_full_exponent(rows, 0x7f80_7f80, 0x0080_0080),
-        Encoding::Plain(Element::U8 | Element::I8) => true,
+        Encoding::Plain(_) | Encoding::Bits | Encoding::Sparse => true,
         Encoding::ScaledI8 => rows.chunks(row_bytes).all(|row| {
             let (levels, numbers) = row.split_at(row_bytes - 8);
             let [step, middle] = [0, 1].map(|place| f32::from_le_bytes(numbers.as_chunks().0[place]));

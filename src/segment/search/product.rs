@@ -52,7 +52,7 @@ impl Frame {
         match self.metric {
             Metric::L2 => self.centre() * (1.0 - self.tolerance),
             Metric::Cosine => self.normalise(self.squared_norm()) * (1.0 - self.tolerance),
-            Metric::InnerProduct => self.trusted(self.squared_norm()).sqrt() * -2.0 * self.tolerance,
+            _ => self.trusted(self.squared_norm()).sqrt() * -2.0 * self.tolerance,
         }
     }
 
@@ -63,9 +63,7 @@ impl Frame {
             Metric::Cosine => {
                 Limit { gain: 2.0, term: self.normalise(squared_norm) * (1.0 - self.tolerance) }
             }
-            Metric::InnerProduct => {
-                Limit { gain: 2.0 * self.normalise(squared_norm) / squared_norm.sqrt(), term: 0.0 }
-            }
+            _ => Limit { gain: 2.0 * self.normalise(squared_norm) / squared_norm.sqrt(), term: 0.0 },
         }
     }
 

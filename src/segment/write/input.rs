@@ -3,13 +3,11 @@
 use crate::codes::Source;
 use crate::error::{Error, Result, named_enum};
 use crate::format::Schema;
-use crate::kernels::{Encoding, Kernels};
+use crate::kernels::{Encoding, Kernels, ROUNDER};
 use crate::storage::{Folder, Spool};
 use crate::vectors::{Element, check_finite};
-use half::slice::HalfFloatSliceExt;
-use half::{bf16, f16};
+use half::f16;
 use rayon::prelude::*;
-use zerocopy::IntoBytes;
 
 /// How an index stores its vectors.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -42,8 +40,6 @@ impl Store {
 
 /// The smaller types that values may fit, in the order of preference.
 const SMALLER: [Element; 4] = [Element::U8, Element::I8, Element::F16, Element::Bf16];
-/// Adding this leaves a small float's nearest integer in the low bits.
-const ROUNDER: f32 = 12_582_912.0;
 
 /// Whether all values so far fit each type of [`SMALLER`].
 #[derive(Clone, Copy)]
@@ -101,19 +97,9 @@ impl Input {
                     value: values[column],
                 }));
             }
-            match may_not_fit.then(|| self.first_inexact(values)).flatten() {
-                Some(column) => Err(Error::Inexact { row, column, value: values[column], element }),
-                None => Ok(()),
-            }
+            if may_not_fit { self.kernels.check_exact(element, values, row) } else { Ok(()) }
         });
         first_fault.into_iter().collect()
-    }
-
-    fn first_inexact(&self, values: &[f32]) -> Option<usize> {
-        let (mut bytes, mut back) = (Vec::new(), vec![0.0; values.len()]);
-        encode_row(self.encoding, values, &mut bytes);
-        self.kernels.decode(self.encoding, &bytes, &mut back);
-        values.iter().zip(back).position(|(&value, back)| value != back)
     }
 
     /// Appends checked rows.
@@ -122,7 +108,8 @@ impl Input {
             let (mut values, mut encoded) = (vec![0.0; self.schema.dim], Vec::new());
             return rows.chunks(encoding.row_bytes(self.schema.dim)).try_for_each(|row| {
                 self.kernels.decode(encoding, row, &mut values);
-                encode_row(self.encoding, &values, &mut encoded);
+                encoded.clear();
+                self.encoding.encode(&values, &mut encoded);
                 self.append(self.encoding, &encoded)
             });
         }
@@ -216,39 +203,5 @@ impl Fits {
         *signed = *signed && all(|value| is_whole(value) & (-128.0..=127.0).contains(&value));
         *half = *half && (are_unsigned || all(|value| f16::from_f32(value).to_f32() == value));
         *brain = *brain && (are_unsigned || all(|value| value.to_bits() as u16 == 0));
-    }
-}
-
-/// Replaces `bytes` with a row of `values` in `encoding`.
-pub(super) fn encode_row(encoding: Encoding, values: &[f32], bytes: &mut Vec<u8>) {
-    let to_byte = |value: f32| (value + ROUNDER).to_bits() as u8;
-    bytes.clear();
-    match encoding {
-        Encoding::Plain(Element::F32) => bytes.extend(values.as_bytes()),
-        Encoding::Plain(Element::F16) => {
-            let mut halves = vec![f16::ZERO; values.len()];
-            halves.convert_from_f32_slice(values);
-            bytes.extend(halves.as_bytes());
-        }
-        Encoding::Plain(Element::Bf16) => {
-            bytes.extend(values.iter().flat_map(|&value| bf16::from_f32(value).to_le_bytes()))
-        }
-        Encoding::Plain(Element::U8 | Element::I8) => {
-            bytes.extend(values.iter().map(|&value| to_byte(value)))
-        }
-        Encoding::ScaledI8 => {
-            // The extremes are pulled in a little, so that no decoded value can round up to infinity.
-            let extreme = |pick: fn(f32, f32) -> f32| {
-                f64::from(values.iter().copied().fold(values[0], pick).clamp(-3e38, 3e38))
-            };
-            let (least, greatest) = (extreme(f32::min), extreme(f32::max));
-            let step = ((greatest - least) / 255.0) as f32;
-            let middle = (least + 128.0 * f64::from(step)) as f32;
-            let factor = if step > 0.0 { f64::from(step).recip() } else { 0.0 };
-            let level =
-                |value: f32| (((f64::from(value) - f64::from(middle)) * factor) as f32).clamp(-128.0, 127.0);
-            bytes.extend(values.iter().map(|&value| to_byte(level(value))));
-            bytes.extend([step, middle].as_bytes());
-        }
     }
 }

@@ -1,6 +1,5 @@
 //! Laying out a segment's sections in the output, with their checksums and the descriptor.
 
-use super::input::encode_row;
 use crate::codes::{Rows, Source};
 use crate::error::Result;
 use crate::format::{Checksummer, Deletes, Descriptor, Schema, Section, SectionKind, SegmentEntry};
@@ -178,7 +177,8 @@ impl VectorWriter<'_, '_> {
                 self.section.write(row)?;
             } else {
                 source.kernels.decode(source.encoding, row, &mut self.values);
-                encode_row(stored, &self.values, &mut self.encoded);
+                self.encoded.clear();
+                stored.encode(&self.values, &mut self.encoded);
                 self.section.write(&self.encoded)?;
             }
         }

@@ -1,4 +1,4 @@
-//! Measuring an index's recall and speed on given queries.
+//! The recall and speed of an index on given queries.
 
 use crate::error::{Error, Result};
 use crate::id::{AsId, Id};
