@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use annfile::FieldType;
+use annfile::{Element, FieldType, Metric};
 use annfile_import::{Format, Options, Purpose, Reader, Rows, Source};
 use std::io::Cursor;
 
@@ -18,11 +18,12 @@ fn options(format: u8, choices: u8) -> Options {
     let choice = |shift: u8| usize::from(choices >> shift & 3);
     Options {
         format: formats.get(usize::from(format).wrapping_sub(1)).copied(),
-        purpose: purposes[choice(0)],
+        purpose: if choice(2) == 1 && choice(0) == 3 { Purpose::Codes } else { purposes[choice(0)] },
         header: [None, None, Some(true), Some(false)][choice(2)],
         types: (choice(4) == 1).then(|| ("x".to_owned(), types[choice(6)])).into_iter().collect(),
         vector_column: (choice(4) == 2).then(|| ["@0", "@1..@2", "d*", "x,y"][choice(6)].to_owned()),
         companion_rows: (choice(4) == 3).then_some(choice(6) as u64),
+        metric: (choice(2) == 1).then_some(Metric::Hamming),
         ..Options::default()
     }
 }
@@ -39,7 +40,15 @@ fn read_all(reader: &mut dyn Reader) {
         }
         count += rows.count as u64;
         assert!(rows.count <= MOST_ROWS);
-        assert_eq!(rows.vectors.len(), rows.count * found.dim * found.element.bytes());
+        if found.element == Element::Sparse {
+            assert_eq!(rows.sparse.iter().len(), rows.count);
+            for (indices, values) in rows.sparse.iter() {
+                assert!(indices.is_sorted_by(|first, second| first < second) && !indices.contains(&u32::MAX));
+                assert!(values.iter().all(|value| value.is_finite()));
+            }
+        } else {
+            assert_eq!(rows.vectors.len(), rows.count * found.dim * found.element.bytes());
+        }
         assert_eq!(rows.ids.len(), if found.ids.is_some() { rows.count } else { 0 });
         assert!(rows.columns.iter().all(|column| column.values.len() == rows.count));
         assert!(rows.lines.is_empty() || rows.lines.len() == rows.count);

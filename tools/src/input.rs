@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use annfile::{FieldType, IdKind, Index};
+use annfile::{FieldType, IdKind, Index, Metric};
 use annfile_import::{Feed, Format, Input, Options, Purpose, Target};
 use anyhow::{Context, Result, bail, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -51,6 +51,7 @@ impl InputOptions {
             delimiter: self.delimiter,
             skip_columns: self.skip_columns.clone(),
             target: index.map(Target::of),
+            metric: index.map(Index::metric),
             ..Options::default()
         }
     }
@@ -74,6 +75,27 @@ impl InputOptions {
         );
         Ok(input)
     }
+
+    /// For work on vectors that are in no index. They are the one batch of the result, whose only column,
+    /// if there is one, is `label_column`.
+    pub fn read_all(&self, path: &Path, label_column: Option<&str>) -> Result<Input> {
+        let options = Options {
+            columns: Some(label_column.into_iter().map(str::to_owned).collect()),
+            ids_elsewhere: label_column.is_some_and(|name| name.eq_ignore_ascii_case("id")),
+            ..self.options(Purpose::Vectors, None)
+        };
+        let mut input = Input::open(path, &options)?;
+        say_notes(input.notes());
+        if let Some(name) = label_column {
+            ensure!(
+                !input.found().fields.is_empty(),
+                "{}: it has no column {name:?} for the labels",
+                input.name()
+            );
+        }
+        ensure!(input.read(usize::MAX)? > 0, "{}: there are no vectors in it", input.name());
+        Ok(input)
+    }
 }
 
 /// For the rows that go into an index.
@@ -95,6 +117,8 @@ pub struct RowOptions {
     /// A table with a row of fields for each vector, in the same order
     #[arg(long, value_name = "FILE")]
     fields: Option<PathBuf>,
+    #[arg(skip)]
+    codes: Option<PathBuf>,
     /// Keep only these columns as fields; '' keeps none [default: all but the ids and vectors]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     columns: Option<Vec<String>>,
@@ -107,9 +131,21 @@ pub struct RowOptions {
 
 impl RowOptions {
     /// The rows are for the file at `path`, which is `index` unless it is to be new. Says what was found.
-    pub fn open(&self, inputs: &[PathBuf], path: &Path, index: Option<&Index>) -> Result<Feed> {
-        let read_paths: Vec<&Path> =
-            inputs.iter().chain(&self.ids).chain(&self.fields).map(PathBuf::as_path).collect();
+    /// `metric` is that which is asked of a new index.
+    pub fn open(
+        &self,
+        inputs: &[PathBuf],
+        path: &Path,
+        index: Option<&Index>,
+        metric: Option<Metric>,
+    ) -> Result<Feed> {
+        let read_paths: Vec<&Path> = inputs
+            .iter()
+            .chain(&self.ids)
+            .chain(&self.fields)
+            .chain(&self.codes)
+            .map(PathBuf::as_path)
+            .collect();
         output::check_index_output(path, &read_paths)?;
         if let Some((asked, kind)) =
             self.id_kind.zip(index.and_then(Index::id_kind)).filter(|(asked, kind)| asked != kind)
@@ -125,10 +161,12 @@ impl RowOptions {
                 .as_ref()
                 .map(|names| names.iter().filter(|name| !name.is_empty()).cloned().collect()),
             types: self.types.clone(),
+            metric: index.map(Index::metric).or(metric),
             scratch_folder: Some(output::folder_of(path).to_owned()),
             ..self.input.options(Purpose::Vectors, index)
         };
-        let mut feed = Feed::open(inputs, self.ids.as_deref(), self.fields.as_deref(), &options)?;
+        let mut feed =
+            Feed::open(inputs, self.ids.as_deref(), self.fields.as_deref(), self.codes.as_deref(), &options)?;
         feed.describe().iter().for_each(|line| output::say(line));
         say_notes(feed.take_notes());
         Ok(feed)

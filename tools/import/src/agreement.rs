@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use annfile::{FieldType, IdKind};
+use annfile::{Element, FieldType, IdKind};
 use anyhow::{Result, bail, ensure};
 
 use crate::wording::quoted;
@@ -19,7 +19,8 @@ pub(crate) struct Agreement {
 }
 
 impl Agreement {
-    /// An existing index takes vectors of any element type, so they need agree only for a new one.
+    /// An existing index takes any element type, and each input has been held to its dimension. So these
+    /// need agree only for a new one.
     pub fn include(&mut self, input: &Input, for_new_index: bool) -> Result<()> {
         let (name, found) = (input.name(), input.found());
         for field in &found.fields {
@@ -36,8 +37,9 @@ impl Agreement {
             self.first_name = name.to_owned();
             return Ok(());
         }
+        let is_sparse = [found.element, all.element].contains(&Element::Sparse);
         ensure!(
-            found.dim == all.dim,
+            found.dim == all.dim || is_sparse || !for_new_index,
             "{name}: row 0 has dimension {}, but {earlier} has dimension {}",
             found.dim,
             all.dim
@@ -48,6 +50,7 @@ impl Agreement {
             found.element,
             all.element
         );
+        all.dim = all.dim.max(found.dim);
         ensure!(
             !is_reordered(&all.dimension_names, &found.dimension_names),
             "{name}: its dimensions are in another order than those of an earlier input; \

@@ -48,6 +48,12 @@ impl Candidate {
         Some((stem, name[stem.len()..].parse().ok()?))
     }
 
+    /// For the indices of sparse vectors, such as `vector.indices`, what stands before that word.
+    pub(crate) fn sparse_prefix(&self) -> Option<&str> {
+        let (prefix, word) = self.name.split_at(self.name.rfind('.').map_or(0, |dot| dot + 1));
+        Some(prefix).filter(|_| word.eq_ignore_ascii_case("indices") && !self.only_field)
+    }
+
     /// As the index of a pandas or R data frame is in CSV.
     fn is_unnamed(&self) -> bool {
         let pandas_name = self.name.strip_prefix("Unnamed: ").is_some_and(|rest| rest.parse::<u32>().is_ok());
@@ -63,6 +69,8 @@ pub enum VectorColumns {
     List(usize),
     /// One column for each dimension.
     Spread(Vec<usize>),
+    /// A column with lists of indices, and then one with their values, unless the rows are sets.
+    Sparse(Vec<usize>),
 }
 
 impl VectorColumns {
@@ -70,7 +78,7 @@ impl VectorColumns {
         match self {
             VectorColumns::None => &[],
             VectorColumns::List(place) => std::slice::from_ref(place),
-            VectorColumns::Spread(places) => places,
+            VectorColumns::Spread(places) | VectorColumns::Sparse(places) => places,
         }
     }
 }
@@ -91,6 +99,9 @@ impl Picks {
             (VectorColumns::Spread(_), [first, .., last]) => {
                 (Some(format!("{} to {}", quoted(first), quoted(last))), &names[..])
             }
+            (VectorColumns::Sparse(_), [indices, values]) => {
+                (Some(format!("{} and {}", quoted(indices), quoted(values))), &[][..])
+            }
             _ => (names.first().map(|name| quoted(name)), &[][..]),
         };
         let dimension_names = dimensions.iter().map(|name| name.to_lowercase()).collect();
@@ -110,7 +121,9 @@ pub fn pick_columns(candidates: &[Candidate], options: &Options) -> Result<Picks
     }
     let vector = match options.purpose {
         Purpose::Fields | Purpose::Ids => VectorColumns::None,
-        Purpose::Vectors | Purpose::Queries | Purpose::Truth => table.pick_vector(options)?,
+        Purpose::Vectors | Purpose::Queries | Purpose::Truth | Purpose::Codes => {
+            table.pick_vector(options)?
+        }
     };
     let count = vector.places().len();
     ensure!(count <= MAX_DIM, "it has {count} columns, but a vector has at most {MAX_DIM}");
@@ -118,7 +131,7 @@ pub fn pick_columns(candidates: &[Candidate], options: &Options) -> Result<Picks
     Ok(match options.purpose {
         Purpose::Vectors | Purpose::Fields => Picks { id, vector, fields: table.pick_fields(options)? },
         Purpose::Ids => Picks { id, vector, fields: Vec::new() },
-        Purpose::Queries | Purpose::Truth => Picks { id: None, vector, fields: Vec::new() },
+        Purpose::Queries | Purpose::Truth | Purpose::Codes => Picks { id: None, vector, fields: Vec::new() },
     })
 }
 
@@ -182,7 +195,16 @@ impl Table<'_> {
             return self.named_vector(pattern);
         }
         let lists = self.places(|column| column.shape == Shape::Numbers && !column.only_field);
-        match (self.by_default_name("vector"), lists.as_slice()) {
+        let named = self.by_default_name("vector");
+        let named_sparse = self.by_default_name("vector.indices");
+        let only_sparse = (lists.iter().filter_map(|&place| self.sparse_vector(place)))
+            .find(|sparse| lists.iter().all(|place| sparse.places().contains(place)));
+        if let Some(sparse) = named_sparse.and_then(|place| self.sparse_vector(place)).or(only_sparse)
+            && named.is_none_or(|place| !lists.contains(&place))
+        {
+            return Ok(sparse);
+        }
+        match (named, lists.as_slice()) {
             (Some(place), _) if lists.is_empty() || lists.contains(&place) => Ok(self.single_vector(place)),
             (_, &[place]) => Ok(VectorColumns::List(place)),
             (_, []) => self.spread_vector(options).map(VectorColumns::Spread),
@@ -193,6 +215,12 @@ impl Table<'_> {
         }
     }
 
+    /// None unless the column is named as one of indices is. The values then stand beside it.
+    fn sparse_vector(&self, indices: usize) -> Option<VectorColumns> {
+        let values = self.by_default_name(&format!("{}values", self.candidates[indices].sparse_prefix()?));
+        Some(VectorColumns::Sparse([indices].into_iter().chain(values).collect()))
+    }
+
     /// Where the column holds no lists, the reader names the first row that is wrong.
     fn single_vector(&self, place: usize) -> VectorColumns {
         let is_number = self.candidates[place].is_number();
@@ -201,6 +229,10 @@ impl Table<'_> {
 
     fn named_vector(&self, pattern: &str) -> Result<VectorColumns> {
         let require = |name: &str| self.require(name, "--vector-column");
+        let indices = self.by_default_name(&format!("{pattern}.indices")).or(self.by_default_name(pattern));
+        if let Some(sparse) = indices.and_then(|place| self.sparse_vector(place)) {
+            return Ok(sparse);
+        }
         let places: Vec<usize> = if let Some(place) = self.find(pattern) {
             return Ok(self.single_vector(place));
         } else if let Some((first, last)) = pattern.split_once("..") {

@@ -1,4 +1,4 @@
-//! The inputs' rows together with the ids and fields of other files, as a build or a transaction takes them.
+//! The inputs' rows together with the ids, fields and codes of other files, as a build or a transaction takes them.
 
 use std::path::{Path, PathBuf};
 
@@ -9,26 +9,30 @@ use crate::joined::Inputs;
 use crate::options::same_name;
 use crate::places::{Places, locate_bad_value};
 use crate::wording::{counted, quoted, some_of};
-use crate::{BATCH_ROWS, Format, FoundField, FoundIds, Input, Options, Purpose, check_stdin_used_once};
+use crate::{
+    BATCH_ROWS, Codes, Format, FoundField, FoundIds, Input, Options, Purpose, check_stdin_used_once,
+};
 
 pub struct Feed {
     inputs: Inputs,
     ids_file: Option<Input>,
     fields_file: Option<Input>,
+    codes: Option<Codes>,
     /// Whether the index has decided the kind of ids already.
     id_kind_is_known: bool,
 }
 
 impl Feed {
-    /// `ids` and `fields` are files with one row for each vector of all `inputs`.
+    /// `ids`, `fields` and `codes` are files with one row for each vector of all `inputs`.
     pub fn open(
         inputs: &[PathBuf],
         ids: Option<&Path>,
         fields: Option<&Path>,
+        codes: Option<&Path>,
         options: &Options,
     ) -> Result<Feed> {
         check_stdin_used_once(
-            &inputs.iter().map(PathBuf::as_path).chain(ids).chain(fields).collect::<Vec<_>>(),
+            &inputs.iter().map(PathBuf::as_path).chain(ids).chain(fields).chain(codes).collect::<Vec<_>>(),
         )?;
         let shared = Options {
             id_column: options.id_column.clone().filter(|_| ids.is_none()),
@@ -55,6 +59,9 @@ impl Feed {
         let feed = Feed {
             ids_file: open(ids, Purpose::Ids, options)?,
             fields_file: open(fields, Purpose::Fields, &shared)?,
+            codes: codes
+                .map(|path| Codes::open_with_scratch(path, options.scratch_folder.as_deref()))
+                .transpose()?,
             inputs,
             id_kind_is_known: options.target.as_ref().is_some_and(|target| target.id_kind.is_some()),
         };
@@ -98,12 +105,18 @@ impl Feed {
         Ok(())
     }
 
+    /// That of sparse vectors may grow from batch to batch.
     pub fn dim(&self) -> usize {
         self.inputs.found().dim
     }
 
     pub fn element(&self) -> Element {
         self.inputs.found().element
+    }
+
+    /// The size of each row's given code, if there are any.
+    pub fn code_bytes(&self) -> Option<usize> {
+        self.codes.as_ref().map(Codes::code_bytes)
     }
 
     pub fn expected_rows(&self) -> Option<u64> {
@@ -158,8 +171,12 @@ impl Feed {
                 if origin.is_empty() { "the rows' names".to_owned() } else { origin.join(" of ") }
             )
         });
+        let values = match found.element {
+            Element::Sparse => "sparse values".to_owned(),
+            element => format!("dimension {} ({element})", found.dim),
+        };
         vec![
-            format!("vectors: {rows}dimension {} ({}){from}", found.dim, found.element),
+            format!("vectors: {rows}{values}{from}"),
             format!("ids:     {ids}"),
             format!(
                 "fields:  {}",
@@ -189,6 +206,9 @@ impl Feed {
             for file in self.ids_file.iter_mut().chain(&mut self.fields_file) {
                 is_complete &= file.read(rows)? == rows;
             }
+            if let Some(codes) = &mut self.codes {
+                is_complete &= codes.advance(rows)?;
+            }
             // Once another file runs out, the rows are only counted, for the message below.
             if is_complete {
                 if let Some(file) = &mut self.fields_file {
@@ -197,14 +217,15 @@ impl Feed {
                 self.check_same_ids(total)?;
                 let current = &self.inputs.current;
                 let ids = self.ids().map(|_| self.id_file().unwrap_or(current).ids());
-                take(current.vectors()?.with_fields(current.columns()), ids)
-                    .map_err(|error| self.locate(error))?;
+                let batch = current.vectors()?.with_fields(current.columns());
+                take(batch, ids).map_err(|error| self.locate(error))?;
             }
             total += rows as u64;
             progress(total);
         }
         self.ids_file.iter_mut().try_for_each(|file| check_count(file, "id", total))?;
         self.fields_file.iter_mut().try_for_each(|file| check_count(file, "row", total))?;
+        self.codes.iter_mut().try_for_each(Codes::finish)?;
         // The column that was meant would else be stored, against the user's word.
         if let Some(name) = self.inputs.options.unmet_skip() {
             bail!("no input has a column {} for --skip-columns", quoted(name));

@@ -23,21 +23,5 @@ pub(crate) fn refuse(source: &Source) -> Result<()> {
             || !["pkl", "pickle", "pt", "pth", "joblib"].contains(&source.extension()),
         "it holds pickled Python objects, which are never loaded; save the array as .npy or safetensors"
     );
-    ensure!(
-        !is_svmlight(&String::from_utf8_lossy(head)),
-        "it is in the svmlight format, and sparse vectors are not supported; save them as a dense array"
-    );
     Ok(())
-}
-
-/// Its lines are such as `3 1:0.5 7:2`.
-fn is_svmlight(head: &str) -> bool {
-    let is_term = |word: &str| {
-        word.split_once(':').is_some_and(|(place, value)| {
-            (place == "qid" || place.parse::<u64>().is_ok()) && value.parse::<f64>().is_ok()
-        })
-    };
-    let mut lines = head.lines().filter(|line| !line.starts_with('#'));
-    let mut words = lines.next().unwrap_or_default().split_ascii_whitespace().take(4).skip(1).peekable();
-    words.peek().is_some() && words.all(is_term)
 }

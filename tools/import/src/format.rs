@@ -30,10 +30,11 @@ pub enum Format {
     Word2vec,
     Word2vecBinary,
     Glove,
+    Svmlight,
 }
 
 /// Each format's name, and the extensions that are its alone.
-const FORMATS: [(Format, &str, &[&str]); 20] = [
+const FORMATS: [(Format, &str, &[&str]); 21] = [
     (Format::Npy, "npy", &["npy"]),
     (Format::Npz, "npz", &["npz"]),
     (Format::Fvecs, "fvecs", &["fvecs"]),
@@ -54,6 +55,7 @@ const FORMATS: [(Format, &str, &[&str]); 20] = [
     (Format::Word2vec, "word2vec", &[]),
     (Format::Word2vecBinary, "word2vec-binary", &[]),
     (Format::Glove, "glove", &[]),
+    (Format::Svmlight, "svmlight", &["svm", "svmlight", "libsvm"]),
 ];
 
 const MAGIC_NUMBERS: [(&[u8], Format); 6] = [
@@ -111,7 +113,7 @@ impl Format {
 
     fn is_text(self) -> bool {
         use Format::*;
-        matches!(self, Csv | Tsv | Jsonl | Json | Word2vec | Word2vecBinary | Glove)
+        matches!(self, Csv | Tsv | Jsonl | Json | Word2vec | Word2vecBinary | Glove | Svmlight)
     }
 
     /// None unless the format is one bare matrix.

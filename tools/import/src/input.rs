@@ -2,21 +2,24 @@
 
 use std::path::Path;
 
-use annfile::{Column, FieldType, Id, Value, Vectors};
+use annfile::{Column, Element, FieldType, Id, Value, Vectors};
 use anyhow::{Context, Result, anyhow, ensure};
 
 use crate::convert::{conform_id, conform_value};
 use crate::guard::guarded;
 use crate::places::{Places, locate_bad_value};
 use crate::wording::quoted;
-use crate::{Format, Found, Options, Purpose, Reader, Rows, Source, id_lines, name_of};
+use crate::{Format, Found, Options, Purpose, Reader, Rows, Source, Target, id_lines, name_of, text};
 
 /// Rows at a time, where their size is not known.
 pub const BATCH_ROWS: usize = 8192;
 
+/// A larger batch is read in steps of this size, which bounds what a reader needs beside it.
+const STEP_BYTES: usize = 64 << 20;
+
 pub struct Input {
     reader: Box<dyn Reader>,
-    /// None for ids that stand one on a line.
+    /// None for ids or codes that stand one on a line.
     pub(crate) format: Option<Format>,
     found: Found,
     /// The types that the options settle, by the names that the file has.
@@ -28,7 +31,7 @@ pub struct Input {
 }
 
 impl Input {
-    /// `-` is standard input. Vectors must have the dimension of the options' target, if there is one.
+    /// `-` is standard input. Vectors must suit the options' target, if there is one.
     pub fn open(path: &Path, options: &Options) -> Result<Input> {
         let name = name_of(path);
         let (format, reader) = guarded(|| open_reader(path, options)).context(name.clone())?;
@@ -44,12 +47,7 @@ impl Input {
             }
         }
         if let (Some(target), Purpose::Vectors | Purpose::Queries) = (&options.target, options.purpose) {
-            let (dim, index_dim) = (found.dim, target.dim);
-            ensure!(
-                dim == index_dim || dim == 0,
-                "{name}: row 0 has dimension {dim}, but the index has dimension {index_dim}"
-            );
-            found.dim = index_dim;
+            fit_to(target, &mut found).context(name.clone())?;
         }
         ensure!(
             found.ids.is_some() || options.purpose != Purpose::Ids,
@@ -75,18 +73,25 @@ impl Input {
     }
 
     /// How many vectors fit in so many bytes, at least one. Numbers count as f32, which also bounds what
-    /// is made from them.
+    /// is made from them. For sparse vectors it is an estimate.
     pub fn rows_in(&self, bytes: usize) -> usize {
-        (bytes / (self.found.dim.max(1) * size_of::<f32>())).max(1)
+        let row_bytes = match self.found.element {
+            Element::Sparse => {
+                self.found.usual_entries.saturating_add(1).saturating_mul(Element::Sparse.bytes())
+            }
+            _ => self.found.dim.max(1) * size_of::<f32>(),
+        };
+        (bytes / row_bytes).max(1)
     }
 
     /// Reads the next batch and returns its number of rows, which is below `max_rows` only at the end.
     pub fn read(&mut self, max_rows: usize) -> Result<usize> {
-        if self.read_some(max_rows)? == 0 {
+        let step = self.rows_in(STEP_BYTES);
+        if self.read_some(max_rows.min(step))? == 0 {
             return Ok(0);
         }
         let mut all = std::mem::take(&mut self.rows);
-        while all.count < max_rows && self.read_some(max_rows - all.count)? > 0 {
+        while all.count < max_rows && self.read_some(step.min(max_rows - all.count))? > 0 {
             append(&mut all, &mut self.rows);
         }
         self.rows = all;
@@ -97,6 +102,7 @@ impl Input {
     pub(crate) fn read_some(&mut self, max_rows: usize) -> Result<usize> {
         self.rows.clear();
         guarded(|| self.reader.read(max_rows, &mut self.rows)).with_context(|| self.name().to_owned())?;
+        self.found.dim = self.found.dim.max(self.rows.sparse.dim());
         let first_row = self.places.rows;
         self.places.record(self.rows.count, &self.rows.lines);
         self.conform(first_row)?;
@@ -129,9 +135,12 @@ impl Input {
         Ok(())
     }
 
-    /// The vectors of the batch that was read last.
+    /// The vectors of the batch that was read last. Sparse ones have the largest dimension so far.
     pub fn vectors(&self) -> Result<Vectors<'_>> {
-        Ok(Vectors::from_bytes(&self.rows.vectors, self.found.element, self.found.dim)?)
+        Ok(match self.found.element {
+            Element::Sparse => self.rows.sparse.vectors(self.found.dim)?,
+            element => Vectors::from_bytes(&self.rows.vectors, element, self.found.dim)?,
+        })
     }
 
     /// Its ids, if the file has any.
@@ -152,10 +161,30 @@ impl Input {
     }
 }
 
+fn fit_to(target: &Target, found: &mut Found) -> Result<()> {
+    let (dim, index_dim) = (found.dim, target.dim);
+    ensure!(
+        target.is_sparse || found.element != Element::Sparse,
+        "its vectors are sparse, but the index holds dense ones"
+    );
+    ensure!(
+        target.is_sparse || dim == index_dim || dim == 0,
+        "row 0 has dimension {dim}, but the index has dimension {index_dim}"
+    );
+    // A file without rows does not know its own.
+    if dim == 0 {
+        found.dim = if target.is_sparse { 1 } else { index_dim };
+    }
+    Ok(())
+}
+
 fn open_reader(path: &Path, options: &Options) -> Result<(Option<Format>, Box<dyn Reader>)> {
     let source = Source::open(path, options.scratch_folder.as_deref())?;
     if options.purpose == Purpose::Ids && id_lines::recognise(&source) {
         return Ok((None, id_lines::open(source, options)?));
+    }
+    if options.purpose == Purpose::Codes && text::bits::recognise(&source) {
+        return Ok((None, text::bits::open(source, options)?));
     }
     let format = Format::of(&source, options)?;
     Ok((Some(format), format.open(source, options)?))
@@ -164,6 +193,7 @@ fn open_reader(path: &Path, options: &Options) -> Result<(Option<Format>, Box<dy
 /// A column that only one of the two has is null in the other.
 fn append(all: &mut Rows, more: &mut Rows) {
     all.vectors.append(&mut more.vectors);
+    all.sparse.append(&more.sparse);
     all.ids.append(&mut more.ids);
     for mut column in more.columns.drain(..) {
         match all.columns.iter_mut().find(|known| known.name == column.name) {

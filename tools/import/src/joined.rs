@@ -36,7 +36,11 @@ fn has_settled_types(found: &Found, options: &Options) -> bool {
 /// A table of text that knows its rows has been parsed to the end. If there is much, it waits on the disk and not in memory.
 fn is_worth_keeping(input: &Input) -> bool {
     let is_large = input.found().expected_rows.is_some_and(|rows| rows > input.rows_in(BATCH_BYTES) as u64);
-    is_large && matches!(input.format, Some(Format::Csv | Format::Tsv | Format::Jsonl | Format::Json))
+    is_large
+        && matches!(
+            input.format,
+            Some(Format::Csv | Format::Tsv | Format::Jsonl | Format::Json | Format::Svmlight)
+        )
 }
 
 pub(crate) struct Inputs {

@@ -6,6 +6,7 @@
 
 mod agreement;
 mod arrays;
+mod codes;
 mod columns;
 mod convert;
 mod feed;
@@ -19,6 +20,7 @@ mod options;
 mod places;
 mod reader;
 mod source;
+mod sparse;
 #[cfg(feature = "arrow")]
 mod tables;
 mod text;
@@ -26,6 +28,7 @@ mod truth;
 mod wording;
 
 pub use arrays::{Layout, Scalar};
+pub use codes::Codes;
 use columns::{Candidate, Picks, Shape, VectorColumns, pick_columns};
 pub use feed::Feed;
 pub use format::{Format, open};
@@ -33,8 +36,9 @@ pub use input::{BATCH_ROWS, Input};
 pub use options::{Options, Purpose, Target};
 pub use reader::{Found, FoundField, FoundIds, Reader, Rows, canonical_number};
 pub use source::{Source, check_stdin_used_once, is_dash, is_stream, name_of};
+pub use sparse::SparseRows;
 #[cfg(feature = "arrow")]
 pub use tables::write_parquet;
-pub use text::is_timestamp;
+pub use text::{SVMLIGHT_FIELDS, is_timestamp};
 pub use truth::read_truth;
 pub use wording::{counted, some_of};

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use annfile::{Field, FieldType, IdKind, Index};
+use annfile::{Element, Field, FieldType, IdKind, Index, Metric};
 
 use crate::Format;
 
@@ -22,12 +22,16 @@ pub enum Purpose {
     Ids,
     /// The ids of each query's true neighbours.
     Truth,
+    /// A binary code for each vector of another file. Other columns are passed over.
+    Codes,
 }
 
 /// The index that the rows or queries are for.
 #[derive(Clone, Debug)]
 pub struct Target {
     pub dim: usize,
+    /// It then takes vectors of any dimension.
+    pub is_sparse: bool,
     /// None before its first row.
     pub id_kind: Option<IdKind>,
     /// Those whose type is settled.
@@ -38,7 +42,12 @@ impl Target {
     pub fn of(index: &Index) -> Target {
         // Damage is reported when the rows are added.
         let fields = index.fields().iter().filter(|field| index.has_values(field.name()).unwrap_or(true));
-        Target { dim: index.dim(), id_kind: index.id_kind(), fields: fields.cloned().collect() }
+        Target {
+            dim: index.dim(),
+            is_sparse: index.element() == Element::Sparse,
+            id_kind: index.id_kind(),
+            fields: fields.cloned().collect(),
+        }
     }
 }
 
@@ -78,6 +87,8 @@ pub struct Options {
     /// `--delimiter`.
     pub delimiter: Option<u8>,
     pub target: Option<Target>,
+    /// That of the index, or `--metric` for a new one.
+    pub metric: Option<Metric>,
     /// Where a pipe is copied if it must be read twice or out of order. None is the system's folder.
     pub scratch_folder: Option<PathBuf>,
 }
@@ -87,7 +98,21 @@ pub(crate) fn same_name(first: &str, second: &str) -> bool {
     first == second || first.to_lowercase() == second.to_lowercase()
 }
 
+/// What to tell of booleans that are not taken for vectors.
+pub(crate) const BITS_HINT: &str = "booleans are vectors only for the metrics hamming and jaccard";
+
 impl Options {
+    /// With the metric that the file itself names, unless there is one already.
+    #[cfg(any(feature = "arrow", feature = "hdf5"))]
+    pub(crate) fn with_stated_metric(&self, stated: Option<&str>) -> Options {
+        Options { metric: self.metric.or_else(|| stated?.to_lowercase().parse().ok()), ..self.clone() }
+    }
+
+    /// Whether vectors can be made of booleans.
+    pub(crate) fn takes_bits(&self) -> bool {
+        self.purpose == Purpose::Codes || matches!(self.metric, Some(Metric::Hamming | Metric::Jaccard))
+    }
+
     /// Whether `is_column` holds for any name in `skip_columns`. Those names then count as met.
     pub(crate) fn skips(&self, mut is_column: impl FnMut(&str) -> bool) -> bool {
         let met: Vec<String> = self.skip_columns.iter().filter(|name| is_column(name)).cloned().collect();

@@ -3,6 +3,8 @@
 use annfile::{Column, Element, FieldType, Id, IdKind};
 use anyhow::Result;
 
+use crate::SparseRows;
+
 /// One file, read from its first row to its last. Its errors name the row or line, but not the file.
 pub trait Reader {
     fn found(&self) -> &Found;
@@ -14,9 +16,11 @@ pub trait Reader {
 /// What a file holds, as far as that is known before its first row is read.
 #[derive(Clone, Debug, Default)]
 pub struct Found {
-    /// 0 where no vectors are read.
+    /// 0 where no vectors are read. Later sparse rows may have larger indices.
     pub dim: usize,
     pub element: Element,
+    /// The entries that a sparse row has on average, as far as that is known.
+    pub usual_entries: usize,
     pub expected_rows: Option<u64>,
     /// Where the vectors are, in a file that has names, in words for the user.
     pub vector_column: Option<String>,
@@ -51,6 +55,8 @@ pub struct Rows {
     pub count: usize,
     /// Little-endian values of [`Found::element`], row after row.
     pub vectors: Vec<u8>,
+    /// In their place, where that is [`Element::Sparse`].
+    pub sparse: SparseRows,
     pub ids: Vec<Id>,
     pub columns: Vec<Column>,
     /// In a text file, the line from 1 on which each row begins. Messages then name lines and not rows.
@@ -62,6 +68,7 @@ impl Rows {
     pub fn clear(&mut self) {
         self.count = 0;
         self.vectors.clear();
+        self.sparse.clear();
         self.ids.clear();
         self.columns.clear();
         self.lines.clear();

@@ -63,7 +63,7 @@ pub fn run(args: &Args) -> Result<()> {
 fn open_feed(args: &Args) -> Result<Feed> {
     const NO_IDS: &str = "the input has no ids; give --ids FILE or --id-column NAME";
     let index = Index::open(&args.index)?;
-    let feed = args.rows.open(&args.inputs, &args.index, Some(&index))?;
+    let feed = args.rows.open(&args.inputs, &args.index, Some(&index), None)?;
     if args.upsert && feed.ids().is_none() {
         clap::Error::raw(ErrorKind::MissingRequiredArgument, format!("--upsert is given, but {NO_IDS}\n"))
             .exit();

@@ -42,7 +42,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<()> {
     let started = Instant::now();
     limit_threads(args.work.threads)?;
-    let mut feed = args.rows.open(&args.inputs, &args.output, None)?;
+    let mut feed = args.rows.open(&args.inputs, &args.output, None, args.schema.metric)?;
     let progress = Progress::new();
     let mut builder = args
         .schema

@@ -44,14 +44,11 @@ fn one_of_several_matrices_must_be_named() {
 }
 
 #[test]
-fn sparse_and_pickled_data_is_refused() {
-    let sandbox = with_fixtures(&["sparse.npz", "pickled.npz"]);
-    sandbox.write("news.svm.gz", gzip(b"3 1:2 17:0.5\n1 2:1\n"));
+fn pickled_and_foreign_data_is_refused() {
+    let sandbox = with_fixtures(&["pickled.npz"]);
     sandbox.write("objects.npy", npy("|O", &[1, 2], &[0x80; 40]));
     sandbox.write("rows.zst", b"\x28\xb5\x2f\xfd\0\0");
     for (name, message) in [
-        ("sparse.npz", "it is a SciPy sparse matrix, and sparse vectors are not supported"),
-        ("news.svm.gz", "it is in the svmlight format, and sparse vectors are not supported"),
         ("pickled.npz", "column \"title\" holds pickled Python objects"),
         ("objects.npy", "its type is '|O': it holds pickled Python objects"),
         ("rows.zst", "it is compressed with zstd"),

@@ -6,7 +6,7 @@ use super::dense::Promise;
 use super::matrix::RowShape;
 use super::reader::{ArrayReader, Cells};
 use super::scalar::Scalar;
-use crate::options::same_name;
+use crate::options::{BITS_HINT, same_name};
 use crate::wording::{quoted, some_of};
 use crate::{Candidate, Options, Purpose, Shape, pick_columns};
 
@@ -18,8 +18,8 @@ pub struct Entry {
 }
 
 impl Entry {
-    fn is_matrix(&self) -> bool {
-        self.shape.len() == 2 && self.scalar.as_ref().is_ok_and(|scalar| scalar.is_number())
+    fn is_matrix(&self, takes_bits: bool) -> bool {
+        self.shape.len() == 2 && self.scalar.as_ref().is_ok_and(|scalar| scalar.makes_vectors(takes_bits))
     }
 
     fn describe(&self) -> String {
@@ -73,7 +73,7 @@ pub fn open(
         rows
     };
     reader.found.expected_rows = Some(rows);
-    if matches!(options.purpose, Purpose::Queries | Purpose::Truth) {
+    if matches!(options.purpose, Purpose::Queries | Purpose::Truth | Purpose::Codes) {
         return Ok(reader);
     }
 
@@ -117,7 +117,10 @@ fn pick_matrix(entries: &[Entry], usual_name: Option<&str>, options: &Options) -
         let exact = entries.iter().position(|entry| entry.name == name);
         exact.or_else(|| entries.iter().position(|entry| same_name(&entry.name, name)))
     };
-    let matrices: Vec<usize> = (0..entries.len()).filter(|&place| entries[place].is_matrix()).collect();
+    let takes_bits = options.takes_bits();
+    let places = |takes_bits| (0..entries.len()).filter(move |&place| entries[place].is_matrix(takes_bits));
+    let matrices: Vec<usize> = places(takes_bits).collect();
+    let hint = if places(true).count() > matrices.len() { format!("; {BITS_HINT}") } else { String::new() };
     let all = || listed(entries.iter());
     let place = match (&options.vector_column, usual_name.and_then(find), matrices.as_slice()) {
         (Some(name), ..) => find(name).with_context(|| {
@@ -125,7 +128,7 @@ fn pick_matrix(entries: &[Entry], usual_name: Option<&str>, options: &Options) -
         })?,
         (None, Some(place), _) | (None, None, &[place]) => place,
         (None, None, []) if entries.len() == 1 => 0,
-        (None, None, []) => bail!("none of its arrays is a 2-D array of numbers: they are {}", all()),
+        (None, None, []) => bail!("none of its arrays is a 2-D array of numbers: they are {}{hint}", all()),
         (None, None, _) => bail!(
             "it holds several 2-D arrays: {}; name that of the vectors with --vector-column",
             listed(matrices.iter().map(|&place| &entries[place]))
@@ -133,11 +136,13 @@ fn pick_matrix(entries: &[Entry], usual_name: Option<&str>, options: &Options) -
     };
     let entry = &entries[place];
     match (entry.shape.as_slice(), &entry.scalar) {
-        (&[rows, columns], _) if entry.is_matrix() => Ok((place, rows, columns)),
-        (&[columns], Ok(scalar)) if scalar.is_number() && options.purpose == Purpose::Queries => {
+        (&[rows, columns], _) if entry.is_matrix(takes_bits) => Ok((place, rows, columns)),
+        (&[columns], Ok(scalar))
+            if scalar.makes_vectors(takes_bits) && options.purpose == Purpose::Queries =>
+        {
             Ok((place, 1, columns))
         }
-        _ => bail!("array {} is not a 2-D array of numbers", entry.describe()),
+        _ => bail!("array {} is not a 2-D array of numbers{hint}", entry.describe()),
     }
 }
 

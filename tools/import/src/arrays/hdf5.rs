@@ -40,7 +40,8 @@ pub fn open(source: Source, options: &Options) -> Result<Box<dyn Reader>> {
         Purpose::Truth => "neighbors",
         _ => "train",
     };
-    let mut reader = bundle::open(&entries, Some(usual_name), options, |place, promise| {
+    let options = options.with_stated_metric(metric.as_deref());
+    let mut reader = bundle::open(&entries, Some(usual_name), &options, |place, promise| {
         open_dataset(datasets[place].take().context("it is named twice")?, promise)
     })?;
     reader.found.metric = metric;

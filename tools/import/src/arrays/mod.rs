@@ -11,6 +11,7 @@ pub(crate) mod npz;
 mod reader;
 pub(crate) mod safetensors;
 mod scalar;
+mod scipy;
 mod vecs;
 mod window;
 
@@ -36,7 +37,7 @@ pub enum Layout {
 pub(crate) fn open(layout: Layout, source: Source, options: &Options) -> Result<Box<dyn Reader>> {
     ensure!(options.purpose != Purpose::Fields, "it is one array, but fields need columns with names");
     let matrix = match layout {
-        Layout::Npy => npy::open(source, options.purpose)?,
+        Layout::Npy => npy::open(source, options)?,
         Layout::Vecs(scalar) => vecs::open(source, scalar)?,
         Layout::Bin(scalar) => bin::open(source, scalar, options.purpose)?,
     };

@@ -9,7 +9,8 @@ use npyz::{DType, Endianness, NpyHeader, Order, TimeUnits, TypeChar};
 use super::dense::{ByColumns, ByRows, Promise};
 use super::matrix::{BigEndian, Body, Matrix, RowShape};
 use super::scalar::{Kind, Scalar};
-use crate::{Purpose, Source};
+use crate::options::BITS_HINT;
+use crate::{Options, Purpose, Source};
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 
@@ -23,24 +24,25 @@ const NOT_PLAIN: &str = "it holds a structured array; save a plain array of numb
 
 const PICKLED: &str = "pickled Python objects";
 
-pub fn open(mut source: Source, purpose: Purpose) -> Result<Matrix> {
-    let header = read_header(&mut source)?;
+pub fn open(mut source: Source, options: &Options) -> Result<Matrix> {
+    let (header, purpose, takes_bits) = (read_header(&mut source)?, options.purpose, options.takes_bits());
     let DType::Plain(plain) = header.dtype() else { bail!(NOT_PLAIN) };
     ensure!(
         plain.type_char() != TypeChar::Object,
         "its type is '{plain}': it holds {PICKLED}, which are never loaded; \
          save it with .astype(\"float32\"), or text with .astype(str)"
     );
-    let Some(scalar) = scalar_of(&header)
-        .ok()
-        .filter(|scalar| scalar.is_number() || matches!(purpose, Purpose::Ids | Purpose::Truth))
-    else {
+    let Some(scalar) = scalar_of(&header).ok().filter(|scalar| {
+        scalar.makes_vectors(takes_bits) || matches!(purpose, Purpose::Ids | Purpose::Truth)
+    }) else {
+        ensure!(plain.type_char() != TypeChar::Bool, "its type is '{plain}', and {BITS_HINT}");
         bail!("its type is '{plain}', but only integers and floats of up to 64 bits can be read")
     };
     let (rows, columns) = match (header.shape(), purpose) {
         (&[rows] | &[rows, 1], Purpose::Ids) => (rows, 1),
         (shape, Purpose::Ids) => bail!("ids must be a 1-D array, but its shape is {shape:?}"),
         (&[columns], Purpose::Queries | Purpose::Truth) => (1, columns),
+        (&[rows], Purpose::Codes) if scalar.kind == Kind::Unsigned => (rows, 1),
         (&[rows, columns], _) => (rows, columns),
         (shape, _) => bail!("it must be a 2-D array of rows by columns, but its shape is {shape:?}"),
     };

@@ -11,10 +11,12 @@ use npyz::NpyHeader;
 use zip::{CompressionMethod, ZipArchive};
 
 use super::bundle::{self, Entry};
-use super::npy;
+use super::dense::Promise;
+use super::matrix::{Matrix, RowShape};
 use super::reader::Cells;
 use super::window::Window;
-use crate::wording::quoted;
+use super::{npy, scipy};
+use crate::wording::{quoted, some_of};
 use crate::{Options, Reader, Source};
 
 pub const MAGIC: &[u8] = b"PK\x03\x04";
@@ -36,10 +38,9 @@ pub fn open(source: Source, options: &Options) -> Result<Box<dyn Reader>> {
     let file = Arc::new(source.into_file(u64::MAX)?);
     let members = list_members(&file)?;
     let has = |name: &&str| members.iter().any(|member| member.name == *name);
-    ensure!(
-        !["format", "shape", "data"].iter().all(has),
-        "it is a SciPy sparse matrix, and sparse vectors are not supported; save matrix.toarray() with NumPy"
-    );
+    if scipy::TELLING_ARRAYS.iter().all(has) {
+        return open_sparse(&file, &members, options);
+    }
     let mut entries = Vec::new();
     for member in &members {
         let (_, header) =
@@ -55,6 +56,22 @@ pub fn open(source: Source, options: &Options) -> Result<Box<dyn Reader>> {
         npy::open_body(source, &header, promise).map(Cells::Items)
     })?;
     Ok(Box::new(reader))
+}
+
+fn open_sparse(file: &Arc<File>, members: &[Member], options: &Options) -> Result<Box<dyn Reader>> {
+    let is_other = |name: &&str| !scipy::TELLING_ARRAYS.contains(name) && !scipy::OTHER_ARRAYS.contains(name);
+    let others: Vec<&str> = members.iter().map(|member| member.name.as_str()).filter(is_other).collect();
+    let note = format!(
+        "arrays beside the sparse matrix are left out: {}",
+        some_of(others.iter().map(|name| quoted(name)))
+    );
+    let array = |name: &str| {
+        let member = members.iter().find(|member| member.name == name);
+        let member = member
+            .with_context(|| format!("it is a SciPy sparse matrix, but lacks the array {}", quoted(name)))?;
+        member.open_flat(file, options).with_context(|| format!("array {}", quoted(name)))
+    };
+    scipy::open(&array, if others.is_empty() { Vec::new() } else { vec![note] }, options)
 }
 
 fn list_members(file: &File) -> Result<Vec<Member>> {
@@ -83,6 +100,16 @@ fn list_members(file: &File) -> Result<Vec<Member>> {
 }
 
 impl Member {
+    /// As one column of all its items.
+    fn open_flat(&self, file: &Arc<File>, options: &Options) -> Result<Matrix> {
+        let (source, header) = self.open(file, options)?;
+        let scalar = npy::scalar_of(&header)
+            .map_err(|contents| anyhow!("it holds {contents}, which cannot be read"))?;
+        ensure!(header.shape().len() <= 1, "it must be 1-D, but its shape is {:?}", header.shape());
+        let promise = Promise { shape: RowShape::new(scalar, 1)?, rows: header.shape().iter().product() };
+        npy::open_body(source, &header, promise)
+    }
+
     /// The source is left just after the header.
     fn open(&self, file: &Arc<File>, options: &Options) -> Result<(Source, NpyHeader)> {
         let stored = Window::open(file, self.start, self.stored_bytes);

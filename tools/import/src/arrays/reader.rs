@@ -60,6 +60,11 @@ impl ArrayReader {
         if options.purpose == Purpose::Truth {
             return self.set_ids("", Cells::Items(matrix));
         }
+        if options.purpose == Purpose::Codes && scalar.kind == Kind::Unsigned {
+            // The matrix gives little-endian words, which then count as so many bytes.
+            (self.found.dim, *scalar) = (matrix.shape.columns * scalar.bytes, Scalar::U8);
+            matrix.shape.columns = self.found.dim;
+        }
         match (scalar.kind, options.bf16) {
             // PyTorch users save bf16 through a view as 16-bit integers.
             (kind, true) if scalar.bytes == 2 && kind != Kind::Float => *scalar = Scalar::BF16,

@@ -34,6 +34,7 @@ pub enum Kind {
 }
 
 impl Scalar {
+    pub const BOOL: Scalar = Scalar { kind: Kind::Boolean, bytes: 1 };
     pub const F16: Scalar = Scalar { kind: Kind::Float, bytes: 2 };
     pub const F32: Scalar = Scalar { kind: Kind::Float, bytes: 4 };
     pub const F64: Scalar = Scalar { kind: Kind::Float, bytes: 8 };
@@ -77,6 +78,11 @@ impl Scalar {
         self.is_integer() || matches!(self.kind, Kind::Float | Kind::Bfloat | Kind::Opaque)
     }
 
+    /// The same where booleans may be bits.
+    pub(crate) fn makes_vectors(self, takes_bits: bool) -> bool {
+        self.is_number() || (takes_bits && self == Scalar::BOOL)
+    }
+
     /// The type that the library takes these bytes as, if it takes them as they are.
     pub(crate) fn native_element(self) -> Option<Element> {
         Some(match self {
@@ -85,8 +91,25 @@ impl Scalar {
             Scalar::BF16 => Element::Bf16,
             Scalar::U8 => Element::U8,
             Scalar::I8 => Element::I8,
+            Scalar::BOOL => Element::Bit,
             _ => return None,
         })
+    }
+
+    /// Reads little-endian numbers or booleans of this type.
+    pub(crate) fn doubles(self, bytes: &[u8]) -> Vec<f64> {
+        fn convert<const N: usize>(bytes: &[u8], double: impl Fn([u8; N]) -> f64) -> Vec<f64> {
+            bytes.as_chunks().0.iter().map(|&item| double(item)).collect()
+        }
+        match self {
+            Scalar::BOOL => convert(bytes, |[byte]| (byte != 0).into()),
+            Scalar::F16 => convert(bytes, |item| f16::from_le_bytes(item).into()),
+            Scalar::F32 => convert(bytes, |item| f32::from_le_bytes(item).into()),
+            Scalar::F64 => convert(bytes, f64::from_le_bytes),
+            Scalar::I32 => convert(bytes, |item| i32::from_le_bytes(item).into()),
+            Scalar::I64 => convert(bytes, |item| i64::from_le_bytes(item) as f64),
+            _ => self.integers(bytes).map(|integer| integer as f64).collect(),
+        }
     }
 
     /// Appends little-endian numbers of this type as f32. It fails with the place and value of one that overflows.

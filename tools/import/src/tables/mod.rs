@@ -15,5 +15,7 @@ pub use export::write_parquet;
 const FIELDS_COLUMN: &str = "fields";
 /// In a column's metadata: the type of values that Parquet could only hold as another.
 const TYPE_KEY: &str = "annfile:type";
+/// In the schema's metadata: the dimension of sparse vectors, which may exceed what their indices need.
+const DIM_KEY: &str = "annfile:dim";
 /// In the schema's metadata.
 const METRIC_KEY: &str = "annfile:metric";

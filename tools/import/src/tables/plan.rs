@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use annfile::FieldType;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, Int64Array, RecordBatch};
 use arrow_schema::{DataType, FieldRef, Schema};
 use serde::Deserialize;
 
-use super::values::shape_of;
-use super::{FIELDS_COLUMN, METRIC_KEY};
+use super::values::{BOOLEAN_LISTS, shape_of};
+use super::{DIM_KEY, FIELDS_COLUMN, METRIC_KEY};
+use crate::options::BITS_HINT;
 use crate::wording::quoted;
 use crate::{Candidate, Options, Picks, Purpose, Shape, pick_columns};
 
@@ -51,12 +52,16 @@ pub struct Plan {
     pub roots: Vec<usize>,
     pub expected_rows: Option<u64>,
     pub metric: Option<String>,
+    pub stated_dim: Option<u32>,
     pub notes: Vec<String>,
 }
 
 impl Plan {
     pub fn new(schema: &Schema, expected_rows: Option<u64>, options: &Options) -> Result<Plan> {
-        let (mut candidates, mut origins): (Vec<_>, Vec<_>) = stored_columns(schema).into_iter().unzip();
+        let metric = schema.metadata.get(METRIC_KEY).cloned();
+        let (mut options, mut notes) = (options.with_stated_metric(metric.as_deref()), Vec::new());
+        let (mut candidates, mut origins): (Vec<_>, Vec<_>) =
+            stored_columns(schema, options.takes_bits()).into_iter().unzip();
         // pandas too passes over a range that another program has outdated by dropping rows.
         for range in
             range_indexes(schema).filter(|range| expected_rows.is_none_or(|rows| range.rows() == Some(rows)))
@@ -66,12 +71,14 @@ impl Plan {
                 origins.push(Origin::Range(range));
             }
         }
-        let (mut options, mut notes) = (options.clone(), Vec::new());
         settle_default_ids(&candidates, &mut options, &mut notes);
-        let picks = pick_columns(&candidates, &options)?;
-        let (roots, metric) =
-            ((0..schema.fields().len()).collect(), schema.metadata.get(METRIC_KEY).cloned());
-        Ok(Plan { candidates, origins, picks, roots, expected_rows, metric, notes })
+        let has_booleans =
+            candidates.iter().any(|column| column.shape == Shape::Other(BOOLEAN_LISTS.to_owned()));
+        let picks = pick_columns(&candidates, &options)
+            .map_err(|error| if has_booleans { anyhow!("{error}; {BITS_HINT}") } else { error })?;
+        let roots = (0..schema.fields().len()).collect();
+        let stated_dim = schema.metadata.get(DIM_KEY).and_then(|dim| dim.parse().ok());
+        Ok(Plan { candidates, origins, picks, roots, expected_rows, metric, stated_dim, notes })
     }
 
     /// Leaves in `roots` only those that hold a picked column.
@@ -117,12 +124,12 @@ impl Plan {
 }
 
 /// The members of a struct are offered as `struct.member`.
-fn stored_columns(schema: &Schema) -> Vec<(Candidate, Origin)> {
+fn stored_columns(schema: &Schema, takes_bits: bool) -> Vec<(Candidate, Origin)> {
     let mut columns = Vec::new();
     for (root, field) in schema.fields().iter().enumerate() {
         let DataType::Struct(members) = field.data_type() else {
             let origin = Origin::Stored { root, member: None, field: Arc::clone(field) };
-            columns.push((Candidate::new(field.name(), shape_of(field)), origin));
+            columns.push((Candidate::new(field.name(), shape_of(field, takes_bits)), origin));
             continue;
         };
         let only_field = field.name() == FIELDS_COLUMN;
@@ -133,7 +140,7 @@ fn stored_columns(schema: &Schema) -> Vec<(Candidate, Origin)> {
                 format!("{}.{}", field.name(), member.name())
             };
             let origin = Origin::Stored { root, member: Some(place), field: Arc::clone(member) };
-            columns.push((Candidate { name, shape: shape_of(member), only_field }, origin));
+            columns.push((Candidate { name, shape: shape_of(member, takes_bits), only_field }, origin));
         }
     }
     columns

@@ -9,7 +9,7 @@ use super::TYPE_KEY;
 use super::ahead::read_ahead;
 use super::plan::Plan;
 use super::values::{UUID, item_type, split_lists, values_of};
-use super::vectors::{Wanted, append_columns, append_lists, element_of};
+use super::vectors::{Wanted, append_columns, append_lists, append_sparse, element_of};
 use crate::convert::id_of;
 use crate::wording::{in_column, quoted};
 use crate::{Candidate, Found, FoundField, FoundIds, Reader, Rows, Shape, VectorColumns};
@@ -76,7 +76,7 @@ impl TableReader {
         let plan = &self.plan;
         for column in plan.picks.vector.places().iter().map(|&place| &plan.candidates[place]) {
             let fits = match plan.picks.vector {
-                VectorColumns::List(_) => column.shape == Shape::Numbers,
+                VectorColumns::List(_) | VectorColumns::Sparse(_) => column.shape == Shape::Numbers,
                 _ => matches!(column.shape, Shape::Field(FieldType::Integer | FieldType::Float)),
             };
             ensure!(
@@ -89,6 +89,7 @@ impl TableReader {
         let data_type = |place: usize| plan.field(place).map_or(&DataType::Int64, |field| field.data_type());
         match plan.picks.vector {
             VectorColumns::None => {}
+            VectorColumns::Sparse(_) => return self.survey_sparse(),
             VectorColumns::Spread(ref places) => {
                 (self.found.dim, self.found.element) =
                     (places.len(), element_of(places.iter().map(|&place| data_type(place))));
@@ -109,6 +110,16 @@ impl TableReader {
             "row 0 has dimension {}, but the limit is {MAX_DIM}",
             self.found.dim
         );
+        Ok(())
+    }
+
+    /// The first batch stands for all.
+    fn survey_sparse(&mut self) -> Result<()> {
+        self.rest = self.next_batch()?;
+        let mut first = Rows::default();
+        self.rest.iter().try_for_each(|batch| self.read_vectors(batch, &mut first))?;
+        let dim = first.sparse.dim().max(self.plan.stated_dim.unwrap_or(0) as usize);
+        self.found.set_sparse(dim, first.sparse.entries() as u64, first.sparse.iter().len() as u64);
         Ok(())
     }
 
@@ -137,15 +148,16 @@ impl TableReader {
         })
     }
 
-    fn read_vectors(&self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
+    fn read_vectors(&self, batch: &RecordBatch, rows: &mut Rows) -> Result<()> {
         let wanted = Wanted { first_row: self.rows_read, dim: self.found.dim, element: self.found.element };
         let named = |&place: &usize| {
             Ok((self.plan.candidates[place].name.as_str(), self.plan.column(place, batch, self.rows_read)?))
         };
         let columns: Vec<_> = self.plan.picks.vector.places().iter().map(named).collect::<Result<_>>()?;
         match self.plan.picks.vector {
-            VectorColumns::List(_) => append_lists(&columns[0].1, columns[0].0, wanted, out),
-            _ => append_columns(&columns, wanted, out),
+            VectorColumns::List(_) => append_lists(&columns[0].1, columns[0].0, wanted, &mut rows.vectors),
+            VectorColumns::Sparse(_) => append_sparse(&columns, self.rows_read, &mut rows.sparse),
+            _ => append_columns(&columns, wanted, &mut rows.vectors),
         }
     }
 }
@@ -165,7 +177,7 @@ impl Reader for TableReader {
         rows.count = whole.num_rows().min(max_rows);
         let batch = whole.slice(0, rows.count);
         self.rest = Some(whole.slice(rows.count, whole.num_rows() - rows.count));
-        self.read_vectors(&batch, &mut rows.vectors)?;
+        self.read_vectors(&batch, rows)?;
         if let Some(place) = self.plan.picks.id {
             for (value, row) in self.values(place, &batch)?.into_iter().zip(self.rows_read..) {
                 let name = &self.plan.candidates[place].name;

@@ -14,9 +14,13 @@ use crate::Shape;
 use crate::convert::{integer_value, text_of, timestamp_value};
 
 pub const UUID: &str = "arrow.uuid";
+pub const BOOLEAN_LISTS: &str = "lists of booleans";
 const DAY_NANOS: i64 = 86_400_000_000_000;
 
-pub fn shape_of(field: &Field) -> Shape {
+pub fn shape_of(field: &Field, takes_bits: bool) -> Shape {
+    if item_type(field.data_type()) == Some(&DataType::Boolean) {
+        return if takes_bits { Shape::Numbers } else { Shape::Other(BOOLEAN_LISTS.to_owned()) };
+    }
     if field.extension_type_name() == Some(UUID) {
         return Shape::Field(FieldType::Text);
     }

@@ -1,21 +1,25 @@
-//! Vectors from a column of lists, or from one column for each dimension.
+//! Vectors from a column of lists, from one column for each dimension, or from lists of indices and values.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use annfile::{Element, FieldType, bf16};
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType;
 
 use super::values::{split_lists, values_of};
-use crate::Scalar;
 use crate::arrays::Kind;
 use crate::convert::{conform_value, overflow};
+use crate::sparse::pair_up;
 use crate::wording::in_column;
+use crate::{Scalar, SparseRows};
 
-/// None unless the type is a plain number.
+/// None unless the type is a plain number or a boolean.
 fn scalar_of(data_type: &DataType) -> Option<Scalar> {
     let kind = match data_type {
+        DataType::Boolean => return Some(Scalar::BOOL),
         _ if data_type.is_floating() => Kind::Float,
         _ if data_type.is_signed_integer() => Kind::Signed,
         _ if data_type.is_unsigned_integer() => Kind::Unsigned,
@@ -33,6 +37,9 @@ pub fn element_of<'a>(types: impl Iterator<Item = &'a DataType>) -> Element {
 
 /// Hands the little-endian numbers of an array to `take`. What stands in place of a null means nothing.
 fn with_numbers<T>(array: &dyn Array, take: impl FnOnce(Scalar, &[u8]) -> Result<T>) -> Result<T> {
+    if let Some(truths) = array.as_boolean_opt() {
+        return take(Scalar::BOOL, &truths.values().iter().map(u8::from).collect::<Vec<_>>());
+    }
     if let Some(scalar) = scalar_of(array.data_type()) {
         let data = array.to_data();
         return take(scalar, &data.buffers()[0][data.offset() * scalar.bytes..][..data.len() * scalar.bytes]);
@@ -62,13 +69,19 @@ pub struct Wanted {
     pub element: Element,
 }
 
-pub fn append_lists(array: &dyn Array, name: &str, wanted: Wanted, out: &mut Vec<u8>) -> Result<()> {
-    let Wanted { first_row, dim, element } = wanted;
+/// The items of lists without any null, and the range that each row has of them. All have `dim`, if it is given.
+fn whole_lists(
+    array: &dyn Array,
+    name: &str,
+    first_row: u64,
+    dim: Option<usize>,
+) -> Result<(ArrayRef, Vec<Range<usize>>)> {
     let (items, ranges) = split_lists(array).ok_or_else(|| anyhow!("the vectors are not lists"))?;
     let item_nulls = items.logical_nulls().filter(|nulls| nulls.null_count() > 0);
     for (row, range) in ranges.iter().enumerate() {
         let place = || in_column(first_row + row as u64, name);
         ensure!(array.is_valid(row), "{}: the vector is null", place());
+        let dim = dim.unwrap_or(range.len());
         ensure!(
             range.len() == dim,
             "{}: the vector has dimension {}, but the rows before it have {dim}",
@@ -81,6 +94,29 @@ pub fn append_lists(array: &dyn Array, name: &str, wanted: Wanted, out: &mut Vec
             bail!("{}: value {column} of the vector is null", place());
         }
     }
+    Ok((items, ranges))
+}
+
+/// Takes the name and column of the indices, and those of the values if there are any.
+pub fn append_sparse(columns: &[(&str, ArrayRef)], first_row: u64, out: &mut SparseRows) -> Result<()> {
+    let doubles = |(name, array): &(&str, ArrayRef)| -> Result<_> {
+        let (items, ranges) = whole_lists(array, name, first_row, None)?;
+        with_numbers(&items, |scalar, bytes| Ok((scalar.doubles(bytes), ranges)))
+    };
+    let ((indices, ranges), values) = (doubles(&columns[0])?, columns.get(1).map(doubles).transpose()?);
+    let mut entries = Vec::new();
+    for (row, range) in ranges.into_iter().enumerate() {
+        let values = values.as_ref().map(|(values, ranges)| &values[ranges[row].clone()]);
+        pair_up(&indices[range], values, &mut entries)
+            .with_context(|| format!("row {}", first_row + row as u64))?;
+        out.push_row(entries.iter().copied());
+    }
+    Ok(())
+}
+
+pub fn append_lists(array: &dyn Array, name: &str, wanted: Wanted, out: &mut Vec<u8>) -> Result<()> {
+    let Wanted { first_row, dim, element } = wanted;
+    let (items, ranges) = whole_lists(array, name, first_row, Some(dim))?;
     with_numbers(&items, |scalar, bytes| {
         let in_order = ranges.iter().enumerate().all(|(row, range)| range.start == row * dim);
         let gather =

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use anyhow::{Result, bail};
+use anyhow::{Error, Result, anyhow, bail};
 use memchr::{memchr_iter, memchr2, memrchr2};
 
 /// The most bytes in one line, or in one record that spans lines.
@@ -128,6 +128,16 @@ impl Block {
             Some(Line { text: &rest[..length], number, end: start })
         });
         lines.filter(|line| !line.text.trim_ascii().is_empty())
+    }
+
+    /// Puts the place of a line before what is wrong with it.
+    pub fn in_line(&self, line: &Line) -> impl Fn(Error) -> Error {
+        move |cause| {
+            let stops_short = line.end == self.text.len() && !matches!(self.text[..], [.., b'\n' | b'\r']);
+            let hint =
+                if stops_short { "; the file ends within this line, so it may be cropped" } else { "" };
+            anyhow!("line {}: {cause}{hint}", line.number)
+        }
     }
 }
 

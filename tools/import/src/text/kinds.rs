@@ -33,6 +33,8 @@ pub enum Kind {
     Boolean,
     Timestamp,
     List,
+    /// `3,7` as the labels of svmlight, beside which a single one is a list too.
+    Labels,
     /// A JSON string that spells a number.
     QuotedNumber,
     /// JSON that no type of field holds.
@@ -187,6 +189,7 @@ impl Tally {
             mark == DecimalMark::Comma && self.has(Kind::PointGrouped) && !self.has(Kind::Float);
         self.0.first()?;
         Some(match () {
+            () if self.has(Kind::Labels) => FieldType::List,
             () if only(&[&[Kind::Infinite]]) => FieldType::Text,
             () if only(&[INTEGERS]) => FieldType::Integer,
             () if only(&[ANY_FLOATS, POINT_FLOATS]) && !may_be_grouped => FieldType::Float,

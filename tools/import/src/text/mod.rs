@@ -1,9 +1,10 @@
-//! CSV, TSV, JSON, JSON Lines and word vectors.
+//! CSV, TSV, JSON, JSON Lines, svmlight, word vectors and lines of bits.
 //!
 //! The text is cut into [`blocks`] of whole records, which a format parses side by side into [`part`]s:
 //! binary vectors, and the other cells as they were written. Where the types of those cells are still open,
 //! the parts wait in a [`spool`] until the whole input has been seen. A [`table`] then gives them out as rows.
 
+pub(crate) mod bits;
 mod blocks;
 mod csv;
 mod json;
@@ -15,6 +16,7 @@ mod recognise;
 mod replay;
 mod shapes;
 mod spool;
+mod svmlight;
 mod table;
 mod values;
 mod words;
@@ -27,6 +29,7 @@ use crate::{Format, Options, Purpose, Reader, Source};
 pub(crate) use blocks::decoded;
 pub use kinds::is_timestamp;
 pub(crate) use recognise::recognise;
+pub use svmlight::COLUMNS as SVMLIGHT_FIELDS;
 
 /// `source` is not empty. Errors need not name the file.
 pub(crate) fn open(format: Format, source: Source, options: &Options) -> Result<Box<dyn Reader>> {
@@ -40,6 +43,7 @@ pub(crate) fn open(format: Format, source: Source, options: &Options) -> Result<
         Format::Jsonl | Format::Json => json::open(source, options),
         Format::Word2vec | Format::Glove => words::open_text(source, format, options),
         Format::Word2vecBinary => words::open_binary(source, options),
+        Format::Svmlight => svmlight::open(source, options),
         _ => bail!("{format} is no text format"),
     }
 }

@@ -7,6 +7,8 @@ use anyhow::{Result, anyhow, ensure};
 
 use super::blocks::{Block, Blocks};
 use super::kinds::{Kind, Tally};
+use crate::SparseRows;
+use crate::sparse::Entry;
 
 /// These bound the memory that blocks in flight take.
 const MOST_BLOCKS_AT_ONCE: usize = 16;
@@ -20,8 +22,11 @@ const END_OF_ROW: u32 = u32::MAX;
 #[derive(Default)]
 pub struct Part {
     pub rows: usize,
-    /// Little-endian f32.
+    /// Little-endian f32. A sparse row is the count of its entries, and then each one's index and value.
     pub vectors: Vec<u8>,
+    /// Of sparse rows: their entries, and the largest index plus one.
+    pub entries: u64,
+    pub sparse_dim: usize,
     /// For each row, the slot, length and text of each cell that is not null, then its end and its line.
     pub cells: Vec<u8>,
     pub tallies: Vec<Tally>,
@@ -42,6 +47,15 @@ pub struct EmptyRows {
 impl Part {
     pub fn push_vector(&mut self, values: &[f32]) {
         self.vectors.extend(values.iter().flat_map(|value| value.to_le_bytes()));
+    }
+
+    /// The indices must rise.
+    pub fn push_sparse(&mut self, entries: &[Entry]) {
+        self.vectors.extend((entries.len() as u64).to_le_bytes());
+        let packed = |&(index, value): &Entry| u64::from(index) | u64::from(value.to_bits()) << 32;
+        self.vectors.extend(entries.iter().flat_map(|entry| packed(entry).to_le_bytes()));
+        self.entries += entries.len() as u64;
+        self.sparse_dim = self.sparse_dim.max(entries.last().map_or(0, |&(index, _)| index as usize + 1));
     }
 
     pub fn push_cell(&mut self, slot: usize, text: &str, kind: Kind, line: u64) {
@@ -65,6 +79,16 @@ impl Part {
             _ => self.empty_rows.push(EmptyRows { after: self.rows as u64, count: 1, first_line: line }),
         }
     }
+}
+
+/// Takes one sparse row from the start of [`Part::vectors`].
+pub fn take_sparse(vectors: &mut &[u8], rows: &mut SparseRows) -> Option<()> {
+    let (&count, rest) = vectors.as_chunks().0.split_first()?;
+    let entries = rest.get(..u64::from_le_bytes(count) as usize)?;
+    let packed = entries.iter().map(|&entry| u64::from_le_bytes(entry));
+    rows.push_row(packed.map(|entry| (entry as u32, f32::from_bits((entry >> 32) as u32))));
+    *vectors = &vectors[size_of_val(&count) + size_of_val(entries)..];
+    Some(())
 }
 
 /// Takes one row from the start of [`Part::cells`], and returns its line.

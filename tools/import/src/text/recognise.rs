@@ -5,6 +5,7 @@ use std::io::Read;
 use super::blocks::{Block, cut_lines, decoded};
 use super::numbers::is_number;
 use super::shapes::SAMPLE_ROWS;
+use super::svmlight;
 use super::words::{FASTTEXT_MAGIC, Header, split_numbers};
 use crate::{Format, Source};
 
@@ -35,6 +36,7 @@ pub fn recognise(source: &Source) -> Option<Format> {
     match () {
         () if has_control_bytes(&head.text[..head.text.len().min(TEXT_TEST_BYTES)]) => None,
         () if source.extension() == "json" || is_json(&head.text, lines[0]) => Some(Format::Json),
+        () if svmlight::recognise(&head) => Some(Format::Svmlight),
         () if is_glove(&lines) => Some(Format::Glove),
         () if lines.iter().any(is_delimited) || lines.last().is_some_and(|line| ends_in_number(line)) => {
             Some(Format::Csv)

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use annfile::{FieldType, MAX_FIELDS};
+use annfile::{Element, FieldType, MAX_FIELDS};
 use anyhow::{Result, ensure};
 
 use super::blocks::Block;
@@ -11,7 +11,7 @@ use super::part::{EmptyRows, Part};
 use super::replay::{Replay, Slot};
 use super::spool::Spool;
 use crate::wording::quoted;
-use crate::{Candidate, Found, FoundField, FoundIds, Options, Picks, Reader};
+use crate::{Candidate, Found, FoundField, FoundIds, Options, Picks, Purpose, Reader};
 
 /// What the start of a file has settled.
 pub struct Table {
@@ -20,6 +20,8 @@ pub struct Table {
     names: Vec<String>,
     has_ids: bool,
     pub mark: DecimalMark,
+    /// Whether a column without any value is a field all the same.
+    pub keeps_empty_fields: bool,
 }
 
 /// The column in each slot.
@@ -40,7 +42,7 @@ pub fn check_field_count(count: usize) -> Result<()> {
 pub fn without_rows(sample: &Block, options: &Options) -> Result<Box<dyn Reader>> {
     ensure!(sample.is_last, "its first lines are all empty");
     let found = Found { expected_rows: Some(0), ..Found::default() };
-    Ok(Table { found, names: Vec::new(), has_ids: false, mark: DecimalMark::Point }
+    Ok(Table { found, names: Vec::new(), has_ids: false, mark: DecimalMark::Point, keeps_empty_fields: true }
         .stream(std::iter::empty(), options))
 }
 
@@ -51,6 +53,7 @@ impl Table {
             names: slot_columns(picks).map(|column| candidates[column].name.clone()).collect(),
             has_ids: picks.id.is_some(),
             mark: DecimalMark::Point,
+            keeps_empty_fields: true,
         }
     }
 
@@ -72,6 +75,24 @@ impl Table {
         Box::new(Replay::new(self.found, slots, parts, Vec::new()))
     }
 
+    /// For a format in which any row may bring a new field.
+    pub fn stream_queries_or_spool(
+        mut self,
+        parts: impl Iterator<Item = Result<Part>> + 'static,
+        options: &Options,
+    ) -> Result<Box<dyn Reader>> {
+        if !matches!(options.purpose, Purpose::Queries | Purpose::Codes) {
+            return self.spool(parts, options);
+        }
+        let mut parts = parts.peekable();
+        if self.found.element == Element::Sparse
+            && let Some(Ok(first)) = parts.peek()
+        {
+            self.found.set_sparse(first.sparse_dim, first.entries, first.rows as u64);
+        }
+        Ok(self.stream(parts, options))
+    }
+
     /// Reads all parts before it gives out the first row.
     pub fn spool(
         mut self,
@@ -81,7 +102,7 @@ impl Table {
         let (mut spool, mut rows, mut empty_rows) =
             (Spool::new(options.scratch_folder.clone()), 0, Vec::new());
         let (early_slots, mut late_places) = (self.names.len(), HashMap::new());
-        let mut tallies = vec![Tally::default(); early_slots];
+        let (mut tallies, mut sparse_dim, mut entries) = (vec![Tally::default(); early_slots], 0, 0);
         for part in parts {
             let mut part = part?;
             let mut places: Vec<usize> = (0..early_slots).collect();
@@ -97,7 +118,11 @@ impl Table {
             empty_rows
                 .extend(part.empty_rows.iter().map(|&run| EmptyRows { after: rows + run.after, ..run }));
             rows += part.rows as u64;
+            (sparse_dim, entries) = (sparse_dim.max(part.sparse_dim), entries + part.entries);
             spool.push((part, (places.len() > early_slots).then_some(places)))?;
+        }
+        if self.found.element == Element::Sparse {
+            self.found.set_sparse(sparse_dim, entries, rows);
         }
         keep_meant_rows(&mut empty_rows, rows, options.companion_rows);
         self.found.expected_rows = Some(rows + empty_rows.iter().map(|run| run.count).sum::<u64>());
@@ -114,7 +139,7 @@ impl Table {
             };
             slots.push(if self.has_ids && slots.is_empty() {
                 self.decide_ids(name, tally, options)
-            } else if tally.field_type(self.mark).is_none() && is_object() {
+            } else if tally.field_type(self.mark).is_none() && (!self.keeps_empty_fields || is_object()) {
                 // Where an object is null, so are its members, and those are the fields.
                 Slot::Unused
             } else {
@@ -139,6 +164,8 @@ impl Table {
         let given = options.settled_type(name).or(match (options.index_type(name), seen) {
             // The index turns a field of integers into one of floats when it meets a fraction.
             (Some(FieldType::Integer), Some(FieldType::Float)) | (_, None) => None,
+            // The labels 1,5 are no number with a decimal comma.
+            (Some(FieldType::Integer | FieldType::Float), _) if tally.has(Kind::Labels) => None,
             (index_type, _) => index_type,
         });
         let field_type = given.or(seen);

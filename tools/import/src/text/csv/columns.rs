@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use annfile::FieldType;
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::header::{LEAST_IN_ORDER, Top, counts_up, rises};
 use super::records::Record;
@@ -56,6 +56,10 @@ impl Columns {
             }
         }
         let picks = shapes::pick(&candidates, &looks, &options)?;
+        ensure!(
+            !matches!(picks.vector, VectorColumns::Sparse(_)),
+            "it has a column of indices, but sparse vectors are not read from CSV; use svmlight, JSON Lines or Parquet"
+        );
         if let (VectorColumns::Spread(columns), None, None) =
             (&picks.vector, top.header, &options.vector_column)
             && options.target.as_ref().is_none_or(|target| target.dim != columns.len())

@@ -70,7 +70,7 @@ impl Csv {
     fn new(separator: u8, columns: Columns, top: &Top, rows: &[Record], options: &Options) -> Self {
         let mut mark = if separator == b';' { DecimalMark::Either } else { DecimalMark::Point };
         let values = match &columns.picks.vector {
-            VectorColumns::None => 0,
+            VectorColumns::None | VectorColumns::Sparse(_) => 0,
             &VectorColumns::List(column) => numbers::list_dimension(rows[0].cell(column)),
             VectorColumns::Spread(places) => {
                 let cells = rows.iter().flat_map(|row| places.iter().map(|&column| row.cell(column)));
@@ -131,7 +131,7 @@ impl Csv {
     fn read_vector(&self, record: &Record, values: &mut Vec<f32>) -> Result<()> {
         values.clear();
         match &self.columns.picks.vector {
-            VectorColumns::None => Ok(()),
+            VectorColumns::None | VectorColumns::Sparse(_) => Ok(()),
             &VectorColumns::List(column) => numbers::push_list(record.cell(column), values)
                 .and_then(|count| self.dim.check(count))
                 .map_err(in_cell(record.line, self.name(column))),

@@ -3,6 +3,7 @@
 mod members;
 mod records;
 mod scan;
+mod sparse;
 
 use std::collections::HashMap;
 
@@ -19,6 +20,7 @@ use crate::wording::quoted;
 use crate::{Candidate, Options, Picks, Purpose, Reader, Source, VectorColumns};
 use members::{Member, members};
 use records::{Records, array_opening};
+use sparse::Lists;
 
 pub fn open(source: Source, options: &Options) -> Result<Box<dyn Reader>> {
     let mut blocks = Blocks::new(source);
@@ -45,22 +47,20 @@ pub fn open(source: Source, options: &Options) -> Result<Box<dyn Reader>> {
         bail!("{error}, or give --vector-column {} to read it as one row", quoted(&candidates[column].name));
     }
     let values = match &picks.vector {
-        VectorColumns::None => 0,
+        VectorColumns::None | VectorColumns::Sparse(_) => 0,
         VectorColumns::Spread(columns) => columns.len(),
         &VectorColumns::List(column) => {
             let list = first_row.iter().find(|member| key(member) == candidate_key(&candidates[column]));
             numbers::list_dimension(list.and_then(|list| list.text().ok()).unwrap_or_default().as_bytes())
         }
     };
-    let table = Table::new(&candidates, &picks, values);
+    let mut table = Table::new(&candidates, &picks, values);
+    if let VectorColumns::Sparse(_) = picks.vector {
+        table.found.set_sparse(0, 0, 0);
+    }
     let parser =
         Json::new(&candidates, &picks, Dimension { values, line: *line }, opening.is_some(), options);
-    let parts = Parsed::new(blocks, parser);
-    if options.purpose == Purpose::Queries {
-        Ok(table.stream(parts, options))
-    } else {
-        table.spool(parts, options)
-    }
+    table.stream_queries_or_spool(Parsed::new(blocks, parser), options)
 }
 
 /// Services and databases answer with one object that has the rows within it.
@@ -107,14 +107,17 @@ fn candidates<'a>(members: impl Iterator<Item = &'a Member<'a>>) -> (Vec<Candida
 enum Role {
     List,
     Dimension(usize),
+    Indices,
+    Values,
     Slot(usize),
     Skipped,
 }
 
 struct Json {
     roles: HashMap<Key, Role>,
-    /// The name of the list, or that of each dimension.
+    /// The name of the list or of the indices, or that of each dimension.
     vector_names: Vec<String>,
+    is_sparse: bool,
     /// The name of the ids, which are in slot 0.
     id_name: Option<String>,
     early_slots: usize,
@@ -128,6 +131,7 @@ struct Json {
 struct Scratch {
     late_slots: HashMap<String, usize>,
     values: Vec<f32>,
+    lists: Lists,
     /// For each slot, and for each name of the vector, the last row from 1 that had it.
     slot_rows: Vec<usize>,
     vector_rows: Vec<usize>,
@@ -142,14 +146,24 @@ impl Json {
         options: &Options,
     ) -> Self {
         let mut roles = vec![Role::Skipped; candidates.len()];
-        let vector_columns = picks.vector.places();
+        let is_sparse = matches!(picks.vector, VectorColumns::Sparse(_));
+        let vector_columns = if is_sparse { &picks.vector.places()[..1] } else { picks.vector.places() };
         for (place, &column) in vector_columns.iter().enumerate() {
-            let is_list = matches!(picks.vector, VectorColumns::List(_));
-            roles[column] = if is_list { Role::List } else { Role::Dimension(place) };
+            roles[column] = match picks.vector {
+                VectorColumns::List(_) => Role::List,
+                VectorColumns::Sparse(_) => Role::Indices,
+                _ => Role::Dimension(place),
+            };
         }
         slot_columns(picks).enumerate().for_each(|(slot, column)| roles[column] = Role::Slot(slot));
+        // The first rows may all be sets, so that the values are no candidate.
+        let prefix = vector_columns.first().and_then(|&column| candidates[column].sparse_prefix());
+        let values = (prefix.filter(|_| is_sparse).map(|prefix| format!("{}values", prefix.to_lowercase())))
+            .filter(|name| !options.skips(|skipped| same_name(skipped, name)))
+            .map(|name| ((false, name), Role::Values));
         Json {
-            roles: candidates.iter().map(candidate_key).zip(roles).collect(),
+            roles: candidates.iter().map(candidate_key).zip(roles).chain(values).collect(),
+            is_sparse,
             vector_names: vector_columns.iter().map(|&column| candidates[column].name.clone()).collect(),
             id_name: picks.id.map(|column| candidates[column].name.clone()),
             early_slots: slot_columns(picks).count(),
@@ -189,7 +203,8 @@ impl Json {
         let role = self.role(member, part, scratch)?;
         let (last_rows, place) = match role {
             Role::Skipped => return Ok(()),
-            Role::List => (&mut scratch.vector_rows, 0),
+            Role::List | Role::Indices => (&mut scratch.vector_rows, 0),
+            Role::Values => (&mut scratch.vector_rows, 1),
             Role::Dimension(place) => (&mut scratch.vector_rows, place),
             Role::Slot(slot) => (&mut scratch.slot_rows, slot),
         };
@@ -202,6 +217,8 @@ impl Json {
                 scratch.values.clear();
                 self.dim.check(numbers::push_list(text.as_bytes(), &mut scratch.values)?)?;
             }
+            Role::Indices => scratch.lists.read_indices(&text)?,
+            Role::Values => scratch.lists.read_values(&text)?,
             Role::Dimension(_) => scratch.values[place] = numbers::value(text.as_bytes())?,
             _ => {
                 let kind = member.kind(&text);
@@ -239,7 +256,13 @@ impl Parser for Json {
             if let Some((name, _)) = needed.find(|&(_, &last_row)| last_row != part.rows + 1) {
                 bail!("line {line}: the record has no {}", quoted(name));
             }
-            part.push_vector(&scratch.values);
+            if self.is_sparse {
+                part.push_sparse(
+                    scratch.lists.take_entries().map_err(|cause| anyhow!("line {line}: {cause}"))?,
+                );
+            } else {
+                part.push_vector(&scratch.values);
+            }
             part.end_row(line);
         }
         Ok(())

@@ -151,12 +151,7 @@ impl Parser for Lines {
     fn parse(&self, block: &Block, part: &mut Part) -> Result<()> {
         let mut values = Vec::new();
         block.lines().try_for_each(|line| {
-            let stops_short =
-                line.end == block.text.len() && !block.text.ends_with(b"\n") && !block.text.ends_with(b"\r");
-            let hint =
-                if stops_short { "; the file ends within this line, so it may be cropped" } else { "" };
-            self.read(line.text, line.number, &mut values, part)
-                .map_err(|cause| anyhow!("line {}: {cause}{hint}", line.number))
+            self.read(line.text, line.number, &mut values, part).map_err(block.in_line(&line))
         })
     }
 }
