@@ -50,6 +50,8 @@ mod storage;
 
 mod codes;
 
+mod hashing;
+
 mod buckets;
 
 mod graph;

@@ -240,7 +240,7 @@ impl Method {
         self.column_bits.unwrap_or(if self.quantizer == Some(Quantizer::Dbq) { 2 } else { 1 })
     }
 
-    fn uses_each_component_once(&self) -> bool {
+    pub(crate) fn uses_each_component_once(&self) -> bool {
         matches!(self.projection, Some(Projection::Pcah | Projection::Itq | Projection::Ssh))
     }
 

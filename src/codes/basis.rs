@@ -12,7 +12,7 @@ const MAX_COMPONENTS: usize = 1024;
 /// Nor more than fit this many weights, which bounds the model's size in the file.
 const MAX_WEIGHTS: usize = 12 << 20;
 /// The largest matrix whose eigenvectors are computed. The time grows with its cube.
-const MAX_EIGEN_SIZE: usize = 1536;
+pub(crate) const MAX_EIGEN_SIZE: usize = 1536;
 
 pub(crate) struct Basis {
     /// One component per row, by falling variance.
@@ -68,13 +68,9 @@ impl Basis {
     pub fn mixed(&self, planes: usize, groups: &[(Range<usize>, Vec<usize>)], random: &mut Random) -> Matrix {
         let mut weights = Array2::zeros((64 * planes, self.components.ncols()));
         for (components, outputs) in groups.iter().filter(|(components, _)| !components.is_empty()) {
-            let mut noise = faer::Mat::zeros(outputs.len(), components.len());
-            noise
-                .col_iter_mut()
-                .flat_map(|column| column.iter_mut())
-                .for_each(|value| *value = random.signed_unit());
-            let rotation: faer::Mat<f32> = noise.qr().compute_thin_Q();
-            let rotation = Array2::from_shape_fn(rotation.shape(), |at| rotation[at]);
+            let noise =
+                Array2::from_shape_simple_fn((components.len(), outputs.len()), || random.signed_unit());
+            let rotation = orthonormal(noise.t());
             let rotated = rotation.dot(&self.components.slice(s![components.clone(), ..]));
             outputs
                 .iter()
@@ -85,8 +81,16 @@ impl Basis {
     }
 }
 
+/// Perpendicular columns of unit length that span what `columns` do.
+pub(crate) fn orthonormal(columns: ArrayView2<f32>) -> Array2<f32> {
+    let factors =
+        faer::Mat::from_fn(columns.nrows(), columns.ncols(), |row, column| columns[(row, column)]).qr();
+    let basis = factors.compute_thin_Q();
+    Array2::from_shape_fn(basis.shape(), |at| basis[at])
+}
+
 /// The lower triangle of the products of all pairs of rows.
-fn gram(rows: ArrayView2<f32>) -> Array2<f32> {
+pub(crate) fn gram(rows: ArrayView2<f32>) -> Array2<f32> {
     const BAND: usize = 128;
     let mut products = Array2::zeros((rows.nrows(), rows.nrows()));
     let bands: Vec<_> = products.axis_chunks_iter_mut(Axis(0), BAND).enumerate().collect();
@@ -99,7 +103,7 @@ fn gram(rows: ArrayView2<f32>) -> Array2<f32> {
 }
 
 /// Up to `count` eigenvectors of a symmetric matrix as rows, their falling eigenvalues, and the trace.
-fn eigenvectors(lower: &Array2<f32>, count: usize) -> (Array2<f32>, Vec<f32>, f32) {
+pub(crate) fn eigenvectors(lower: &Array2<f32>, count: usize) -> (Array2<f32>, Vec<f32>, f32) {
     let (size, trace) = (lower.nrows(), lower.diag().sum());
     let count = count.min(size);
     let matrix = faer::Mat::from_fn(size, size, |row, column| lower[(row, column)]);

@@ -9,7 +9,7 @@ mod matrix;
 mod space;
 
 pub(crate) use anchors::{Anchors, CellSummary};
-pub(crate) use basis::Basis;
+pub(crate) use basis::{Basis, MAX_EIGEN_SIZE, eigenvectors, gram, orthonormal};
 pub(crate) use choose::{CodeChoice, Neighbourhood, Workload, choose_code};
 pub(crate) use encoder::{Encoder, Records};
 pub(crate) use layout::Layout;

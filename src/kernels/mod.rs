@@ -15,6 +15,7 @@ mod distance;
 mod encode;
 mod floats;
 mod hamming;
+mod linear;
 mod minkowski;
 mod points;
 mod pool;
@@ -32,6 +33,7 @@ mod tests;
 pub(crate) use distance::ExactQuery;
 pub(crate) use floats::{as_values, as_values_mut, planes_for};
 pub(crate) use hamming::{CodePanel, CodeQuery, SINGLE_BITS};
+pub(crate) use linear::Block;
 pub(crate) use points::{MAX_TARGETS, PointScale, Points, PointsRef, Probes, untag};
 pub(crate) use pool::{Candidate, Pool, Reach};
 pub(crate) use prefetcher::Prefetcher;
@@ -91,7 +93,7 @@ use with_simd;
 
 impl Kernels {
     /// The levels that this CPU can run, best first.
-    fn available() -> impl Iterator<Item = Kernels> {
+    pub fn available() -> impl Iterator<Item = Kernels> {
         let levels = [
             #[cfg(target_arch = "x86_64")]
             avx512::Avx512::detect().map(Level::Avx512),

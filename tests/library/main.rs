@@ -17,6 +17,7 @@ mod spelling;
 
 mod bad_input;
 mod churn;
+mod code_scores;
 mod damage;
 mod damage_fields;
 mod determinism;
