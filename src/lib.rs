@@ -79,7 +79,7 @@ pub use job::Progress;
 pub use kernels::{kernel_level, kernel_levels};
 pub use method::{Graph, MAX_CODE_BITS, Method, Projection, Quantizer};
 pub use metric::Metric;
-pub use segment::{Hit, Quality, Store, Work};
+pub use segment::{Gnns, Hit, Quality, Start, Store, Strategy, Work};
 pub use tasks::eval;
 pub use vectors::{Element, MAX_DIM, MAX_SPARSE_DIM, Scalar, Vectors};
 

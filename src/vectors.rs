@@ -136,6 +136,18 @@ impl<'a> Vectors<'a> {
         Ok(Vectors { bytes: &[], starts, indices, element: Element::Sparse, dim })
     }
 
+    /// A single row of any length. An empty one stands for an empty set.
+    pub(crate) fn one(values: &'a [f32]) -> Self {
+        let values = if values.is_empty() { &[0.0] } else { values };
+        Vectors {
+            bytes: values.as_bytes(),
+            element: Element::F32,
+            dim: values.len(),
+            starts: &[],
+            indices: &[],
+        }
+    }
+
     /// The indices and values of a sparse row, as they were given.
     pub(crate) fn entries_of(&self, row: usize) -> impl Iterator<Item = (u32, f32)> {
         let values = self.bytes.as_chunks().0;

@@ -1,11 +1,13 @@
 //! The centred and scaled space in which an index works, and the way there from the input's bytes.
 
 use crate::error::Result;
-use crate::kernels::{Encoding, Kernels, Plane, as_values, as_values_mut, planes_for};
+use crate::kernels::{Encoding, ExactQuery, Kernels, Plane, as_values, as_values_mut, planes_for};
 use crate::metric::Metric;
 use crate::storage::Spool;
+use crate::vectors::Element;
 use rayon::prelude::*;
 use std::borrow::Cow;
+use zerocopy::IntoBytes;
 
 /// Rows of floats, each padded with zeros to whole planes.
 #[derive(Clone)]
@@ -90,12 +92,14 @@ impl Source<'_> {
 
 /// Maps a vector `x` to `(x * factor - mean) * scale`, where squared Euclidean distance stands in for
 /// the metric. For the cosine the factor gives unit length. For the inner product, distances are later
-/// lowered by the row's squared length, and queries get a typical row's length.
+/// lowered by the row's squared length, and queries get a typical row's length. Other metrics borrow the
+/// [geometry](Space::geometry) of one of these, and reranking makes up for the difference.
 #[derive(Clone)]
 pub(crate) struct Space<'a> {
     pub metric: Metric,
     pub mean: Cow<'a, [Plane]>,
     pub scale: f32,
+    /// For a Minkowski distance this is instead the usual ratio of the Euclidean distance to it.
     pub query_length: f64,
 }
 
@@ -109,7 +113,7 @@ impl Space<'_> {
         };
         // First bring the sample to a size whose squares cannot overflow or vanish.
         let length = typical(sample.iter().map(|row| kernels.squared_norm(as_values(row)).sqrt()));
-        if metric != Metric::Cosine {
+        if space.geometry() != Metric::Cosine {
             (space.scale, space.query_length) = (power_of_two_near(1.0 / length), length);
         }
         let mut scaled = Rows::zeros(0, sample.planes);
@@ -121,17 +125,31 @@ impl Space<'_> {
             .iter_mut()
             .for_each(|value| *value = (*value / space.scale).clamp(f32::MIN, f32::MAX));
         space.mean = mean.into();
-        if metric != Metric::Cosine {
+        if space.geometry() != Metric::Cosine {
             space.scale = power_of_two_near(f64::from(space.scale) / spread);
         }
+        if matches!(metric, Metric::L1 | Metric::Lp(_)) {
+            space.query_length = euclidean_ratio(kernels, metric, sample);
+        }
         space
+    }
+
+    /// The metric that the codes estimate.
+    #[inline]
+    pub fn geometry(&self) -> Metric {
+        match self.metric {
+            Metric::L1 | Metric::Lp(_) | Metric::Hamming => Metric::L2,
+            Metric::Jaccard => Metric::Cosine,
+            own => own,
+        }
     }
 
     /// Places each row, and returns the squared lengths that they had.
     pub fn place_rows(&self, kernels: Kernels, rows: &mut Rows) -> Vec<f64> {
         let place = |row: &mut [Plane]| {
             let squared_norm = kernels.squared_norm(as_values(row));
-            let factor = if self.metric == Metric::Cosine { self.query_factor(squared_norm) } else { 1.0 };
+            let factor =
+                if self.geometry() == Metric::Cosine { self.query_factor(squared_norm) } else { 1.0 };
             self.place(kernels, row, factor);
             squared_norm
         };
@@ -151,7 +169,7 @@ impl Space<'_> {
     }
 
     fn query_factor(&self, squared_norm: f64) -> f64 {
-        if self.metric == Metric::L2 || squared_norm == 0.0 {
+        if self.geometry() == Metric::L2 || squared_norm == 0.0 {
             1.0
         } else {
             self.query_length / squared_norm.sqrt()
@@ -160,7 +178,7 @@ impl Space<'_> {
 
     /// What to add to a row's squared distances, given the squared length that it had.
     pub fn row_offset(&self, squared_norm: f64) -> f32 {
-        match self.metric {
+        match self.geometry() {
             Metric::InnerProduct => {
                 let offset = (self.query_length.powi(2) - squared_norm) * f64::from(self.scale).powi(2);
                 offset.clamp(-1e30, 1e30) as f32
@@ -190,13 +208,35 @@ impl Space<'_> {
         match self.metric {
             Metric::L2 => (distance * scale).powi(2),
             Metric::Cosine => 2.0 * distance,
-            _ => {
+            Metric::L1 | Metric::Lp(_) => (distance * self.query_length * scale).powi(2),
+            Metric::Hamming => distance * scale * scale,
+            // This is exact for two sets of one size.
+            Metric::Jaccard => 2.0 * distance / (2.0 - distance.min(1.0)),
+            Metric::InnerProduct => {
                 2.0 * (distance * self.query_factor(query_squared_norm) + self.query_length.powi(2))
                     * scale
                     * scale
             }
         }
     }
+}
+
+/// The usual ratio of the Euclidean distance to `metric` between near rows.
+fn euclidean_ratio(kernels: Kernels, metric: Metric, sample: &Rows) -> f64 {
+    let ratio = |row: &[Plane]| {
+        let [own, euclidean] =
+            [metric, Metric::L2].map(|metric| ExactQuery::new(kernels, as_values(row), metric));
+        let distance = |query, other: &[Plane]| {
+            kernels.distance(query, Encoding::Plain(Element::F32), other.as_bytes(), &[])
+        };
+        let others = sample
+            .iter()
+            .take(1024)
+            .map(|other| (distance(&euclidean, other), other))
+            .filter(|other| other.0 > 0.0);
+        others.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(0.0, |(apart, other)| apart / distance(&own, other))
+    };
+    typical(sample.iter().take(64).map(ratio))
 }
 
 /// The median of the positive values, or 1.

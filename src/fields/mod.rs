@@ -102,12 +102,26 @@ impl Column {
 pub struct Batch<'a> {
     pub(crate) vectors: Vectors<'a>,
     pub(crate) columns: &'a [Column],
+    pub(crate) codes: &'a [u8],
+}
+
+impl<'a> Batch<'a> {
+    /// The same rows with a binary code each, one after another, for a file of
+    /// [given codes](crate::Method::given_code_bytes).
+    pub fn with_codes(self, codes: &'a [u8]) -> Batch<'a> {
+        Batch { codes, ..self }
+    }
 }
 
 impl<'a> Vectors<'a> {
     /// The same rows with fields. A field of the file that has no column here is null in them.
     pub fn with_fields(self, columns: &'a [Column]) -> Batch<'a> {
-        Batch { vectors: self, columns }
+        Batch { vectors: self, columns, codes: &[] }
+    }
+
+    /// See [`Batch::with_codes`].
+    pub fn with_codes(self, codes: &'a [u8]) -> Batch<'a> {
+        Batch::from(self).with_codes(codes)
     }
 }
 

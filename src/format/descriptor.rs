@@ -16,9 +16,13 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 const MAGIC: [u8; 8] = *b"ANNSEGMT";
 const OUTLINE_MAGIC: [u8; 8] = *b"ANNOUTLN";
-/// The sections that hold rows, in their order. A segment may lack the fields and the id text.
-const ROW_KINDS: [SectionKind; 5] =
-    [SectionKind::Vectors, SectionKind::Fields, SectionKind::Ids, SectionKind::IdText, SectionKind::IdOrder];
+/// The sections that hold rows, in their order. Only the vectors, the ids and their order are always there.
+const ROW_KINDS: [SectionKind; 7] = {
+    use SectionKind::*;
+    [Vectors, Fields, Ids, IdText, IdOrder, RowEnds, GivenCodes]
+};
+/// Bits and sparse rows are short and often scanned, so a checksum covers more of them.
+const LEAST_PACKED_BLOCK_BYTES: usize = 512;
 /// A reader that does not know a section with this flag must refuse the file.
 const REQUIRED: u16 = 1;
 
@@ -31,6 +35,13 @@ pub(crate) struct Descriptor {
     pub salt: u32,
     /// The sections of known kinds, in the order of the file.
     pub sections: Vec<Section>,
+}
+
+/// The sizes of the row sections that do not follow from the number of rows.
+pub(crate) struct RowSizes {
+    pub vector_bytes: usize,
+    pub field_bytes: Option<usize>,
+    pub id_text_bytes: Option<usize>,
 }
 
 #[derive(FromBytes, IntoBytes, Immutable, KnownLayout)]
@@ -57,7 +68,7 @@ struct Entry {
     bytes: U64,
 }
 
-const _: () = assert!(size_of::<Head>() == 52 && size_of::<Entry>() == 24);
+const _: () = assert!(size_of::<Head>() == 76 && size_of::<Entry>() == 24);
 
 const fn encoded_bytes(sections: usize) -> usize {
     size_of::<Head>() + sections * size_of::<Entry>() + 4
@@ -84,27 +95,34 @@ impl Descriptor {
     }
 
     /// Lists the row sections where they will lie in a segment that starts at `start`.
-    pub fn with_rows_placed(
-        &self,
-        start: usize,
-        field_bytes: Option<usize>,
-        id_text_bytes: Option<usize>,
-    ) -> Descriptor {
-        let row_bytes = self.encoding.row_bytes(self.schema.dim);
+    pub fn with_rows_placed(&self, start: usize, sizes: &RowSizes) -> Descriptor {
         let sizes = [
-            Some(self.rows * row_bytes),
-            field_bytes,
+            Some(sizes.vector_bytes),
+            sizes.field_bytes,
             Some(self.rows * 8),
-            id_text_bytes,
+            sizes.id_text_bytes,
             Some(self.rows * 4),
+            self.schema.is_sparse().then_some(self.rows * 8),
+            self.schema.method.given_code_bytes.map(|bytes| self.rows * bytes),
         ];
         let mut free = start + encoded_bytes(sizes.iter().flatten().count());
         let place = |(kind, bytes): (SectionKind, Option<usize>)| {
-            let section = Section::placed(kind, free, bytes?, row_bytes, self.salt);
+            let section = self.placed(kind, free, bytes?);
             free = section.extent().end;
             Some(section)
         };
         Descriptor { sections: ROW_KINDS.into_iter().zip(sizes).filter_map(place).collect(), ..*self }
+    }
+
+    /// See [`Section::placed`].
+    pub fn placed(&self, kind: SectionKind, free: usize, bytes: usize) -> Section {
+        let row_bytes = self.encoding.row_bytes(self.schema.dim);
+        let unit = if self.encoding.has_numbers() {
+            row_bytes
+        } else {
+            LEAST_PACKED_BLOCK_BYTES.next_multiple_of(row_bytes)
+        };
+        Section::placed(kind, free, bytes, unit, self.salt)
     }
 
     fn encode_as(&self, magic: [u8; 8], body: Range<usize>) -> (Vec<u8>, u32) {
@@ -143,7 +161,10 @@ impl Descriptor {
             .filter(|_| seal_of(encoded) == segment.descriptor_checksum)
             .ok_or_else(|| damaged("wrong checksum"))?;
         let descriptor = Descriptor::parse_unsealed(bytes, MAGIC, &body, damaged)?;
-        if descriptor.rows != segment.rows || descriptor.schema.clash_with(schema).is_some() {
+        if descriptor.rows != segment.rows
+            || descriptor.schema.clash_with(schema).is_some()
+            || descriptor.schema.dim > schema.dim
+        {
             return Err(damaged("it does not match the manifest"));
         }
         Ok(descriptor)
@@ -195,6 +216,9 @@ impl Descriptor {
             sections.push(section);
         }
         let encoding = value_of(&ENCODINGS, head.encoding, "encoding")?;
+        if encoding != schema.encoding() && !(encoding.has_numbers() && schema.encoding().has_numbers()) {
+            return Err(damaged("the schema does not allow its encoding"));
+        }
         Ok(Descriptor { rows, schema, encoding, salt: head.salt.get(), sections })
     }
 

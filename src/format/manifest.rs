@@ -49,6 +49,8 @@ pub(crate) struct Manifest {
     /// The highest ordinal of any id that the file has had.
     pub highest_id: Option<u64>,
     pub segments: Vec<SegmentEntry>,
+    /// The hash function, once a file with a projection has had a row.
+    pub hasher: Option<Section>,
     pub fields: Arc<[Field]>,
     pub tuning: Option<Tuning>,
     pub metadata: Vec<u8>,
@@ -68,6 +70,7 @@ struct Head {
     segments: U32,
     field_bytes: U32,
     tuning_bytes: U32,
+    hasher: SectionEntry,
 }
 
 #[derive(FromBytes, IntoBytes, Immutable, KnownLayout)]
@@ -97,7 +100,7 @@ struct SectionEntry {
 /// The manifest's size and its checksum.
 const TRAILER_BYTES: usize = 8;
 
-const _: () = assert!(size_of::<Head>() == 80 && size_of::<Entry>() == 80);
+const _: () = assert!(size_of::<Head>() == 120 && size_of::<Entry>() == 80);
 
 impl Deletes {
     /// Whether `bitmap` has the bit of `row` set. It may end before that row.
@@ -183,6 +186,7 @@ impl Manifest {
             segments: (self.segments.len() as u32).into(),
             field_bytes: (fields.len() as u32).into(),
             tuning_bytes: (tuning.len() as u32).into(),
+            hasher: SectionEntry::of(&self.hasher),
         };
         let entries: Vec<Entry> = self.segments.iter().map(Entry::of).collect();
         let own_bytes = (self.bytes() as u32).to_le_bytes();
@@ -238,6 +242,12 @@ impl Manifest {
         if schema.ids.is_none() && !entries.is_empty() {
             return Err(damaged("it has segments, but no kind of ids"));
         }
+        let hasher = head.hasher.parse(SectionKind::Hasher, PREAMBLE_BYTES..offset);
+        let is_due = |hasher: &Option<Section>| {
+            hasher.is_some() == schema.method.projection.is_some() || (hasher.is_none() && entries.is_empty())
+        };
+        let hasher =
+            hasher.filter(is_due).ok_or_else(|| damaged("the hasher is misplaced, missing or needless"))?;
         let mut segments: Vec<SegmentEntry> = Vec::with_capacity(entries.len());
         for entry in entries {
             let free_from = segments.last().map_or(PREAMBLE_BYTES, |before| before.range.end);
@@ -251,20 +261,36 @@ impl Manifest {
             tuning: (!tuning.is_empty()).then(|| Tuning::parse(tuning).ok_or_else(misfit)).transpose()?,
             highest_id: (head.has_highest_id != 0).then_some(head.highest_id.get()),
             segments,
+            hasher,
             metadata: metadata.to_vec(),
         })
     }
 }
 
+impl SectionEntry {
+    fn of(section: &Option<Section>) -> SectionEntry {
+        section.as_ref().map_or_else(SectionEntry::default, |section| SectionEntry {
+            offset: (section.range.start as u64).into(),
+            bytes: (section.range.len() as u32).into(),
+            salt: section.salt.into(),
+        })
+    }
+
+    /// None unless it names no section, or one within `free`.
+    fn parse(&self, kind: SectionKind, free: Range<usize>) -> Option<Option<Section>> {
+        if self.offset == 0 {
+            return Some(None);
+        }
+        range_within(&(0..free.end), self.offset.get(), self.bytes.get().into())
+            .filter(|range| range.start >= free.start && range.start.is_multiple_of(64))
+            .map(|range| Section { kind, range, block_bytes: BLOCK_BYTES, salt: self.salt.get() })
+            .filter(|section| section.checksums().end <= free.end)
+            .map(Some)
+    }
+}
+
 impl Entry {
     fn of(segment: &SegmentEntry) -> Entry {
-        let section = |section: &Option<Section>| {
-            section.as_ref().map_or_else(SectionEntry::default, |section| SectionEntry {
-                offset: (section.range.start as u64).into(),
-                bytes: (section.range.len() as u32).into(),
-                salt: section.salt.into(),
-            })
-        };
         Entry {
             offset: (segment.range.start as u64).into(),
             bytes: (segment.range.len() as u64).into(),
@@ -274,8 +300,8 @@ impl Entry {
             highest_id: (*segment.ids.end()).into(),
             rows: (segment.rows as u32).into(),
             deleted_rows: (segment.deletes.rows as u32).into(),
-            bitmap: section(&segment.deletes.bitmap),
-            list: section(&segment.deletes.list),
+            bitmap: SectionEntry::of(&segment.deletes.bitmap),
+            list: SectionEntry::of(&segment.deletes.list),
         }
     }
 
@@ -286,11 +312,7 @@ impl Entry {
             .filter(|range| range.start >= free.start && range.len() >= descriptor_bytes)
             .ok_or("a segment lies outside the file or overlaps another")?;
         let section = |entry: &SectionEntry, kind| {
-            let found = range_within(&(0..free.end), entry.offset.get(), entry.bytes.get().into())
-                .filter(|found| found.start >= range.end && found.start.is_multiple_of(64))
-                .map(|range| Section { kind, range, block_bytes: BLOCK_BYTES, salt: entry.salt.get() })
-                .filter(|section| section.checksums().end <= free.end);
-            (entry.offset != 0).then(|| found.ok_or("a segment's deletes are misplaced")).transpose()
+            entry.parse(kind, range.end..free.end).ok_or("a segment's deletes are misplaced")
         };
         let deletes = Deletes {
             rows: self.deleted_rows.get() as usize,

@@ -14,7 +14,7 @@ mod section;
 
 pub(crate) use calibration::{Calibration, CalibrationPoint, Tuning};
 pub(crate) use columns::{ColumnLayout, ColumnSize, Directory};
-pub(crate) use descriptor::Descriptor;
+pub(crate) use descriptor::{Descriptor, RowSizes};
 pub(crate) use header::{Commit, FORMAT_VERSION, PREAMBLE_BYTES, Preamble, SLOT_OFFSETS};
 pub(crate) use keys::{for_each_key, key_bytes, value_of_key};
 pub(crate) use manifest::{Deletes, MAX_METADATA_BYTES, Manifest, SegmentEntry};
@@ -30,13 +30,15 @@ use std::ops::Range;
 pub(crate) const BLOCK_BYTES: usize = 4096;
 
 /// The stored number of each encoding is its place here, counted from 1.
-const ENCODINGS: [Encoding; 6] = [
+const ENCODINGS: [Encoding; 8] = [
     Encoding::Plain(Element::F32),
     Encoding::Plain(Element::F16),
     Encoding::Plain(Element::Bf16),
     Encoding::Plain(Element::U8),
     Encoding::Plain(Element::I8),
     Encoding::ScaledI8,
+    Encoding::Bits,
+    Encoding::Sparse,
 ];
 
 /// The stored number of `value`, which is its place in `table` counted from 1.

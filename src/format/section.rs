@@ -3,7 +3,7 @@
 use crate::error::{Error, Result};
 use std::ops::Range;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use zerocopy::{FromBytes, FromZeros, Immutable, KnownLayout};
 
 macro_rules! section_kinds {
@@ -46,12 +46,20 @@ section_kinds! {
     DeletedList = 14, "deleted list";
     IdText = 15, "id text";
     Fields = 16, "fields";
+    RowEnds = 17, "row ends";
+    GivenCodes = 18, "given codes";
+    HashCodes = 19, "hash codes";
+    HashTables = 20, "hash tables";
+    CodeCalibration = 21, "code calibration";
+    Postings = 22, "postings";
+    Hasher = 23, "hasher";
 }
 
 impl SectionKind {
-    /// Whether a descriptor lists this kind. The others change from commit to commit, and a manifest lists them.
+    /// Whether a descriptor lists this kind. The others change from commit to commit or serve all segments, and a
+    /// manifest lists them.
     pub fn is_in_segment(self) -> bool {
-        !matches!(self, SectionKind::DeletedBitmap | SectionKind::DeletedList)
+        !matches!(self, SectionKind::DeletedBitmap | SectionKind::DeletedList | SectionKind::Hasher)
     }
 }
 
@@ -179,12 +187,14 @@ pub(crate) struct Verifier {
     verified: OnceLock<Box<[AtomicU64]>>,
     /// The same for damaged blocks, which would else be checksummed again for each row that needs them.
     failed: OnceLock<Box<[AtomicU64]>>,
+    /// Set by whoever has seen every block pass.
+    pub is_wholly_verified: AtomicBool,
 }
 
 impl Verifier {
     pub fn new(section: Section) -> Verifier {
-        let (verified, failed) = Default::default();
-        Verifier { checksums_start: section.checksums().start, section, verified, failed }
+        let (verified, failed, is_wholly_verified) = Default::default();
+        Verifier { checksums_start: section.checksums().start, section, verified, failed, is_wholly_verified }
     }
 
     #[inline]

@@ -1,6 +1,6 @@
 //! The graph as it lies in a file.
 
-/// No row has more edges.
+/// No row of the small-world graph has more edges.
 pub(crate) const MAX_DEGREE: usize = 64;
 
 /// The edges of row `r` are `edges[offsets[r]..offsets[r + 1]]`.
@@ -8,6 +8,8 @@ pub(crate) const MAX_DEGREE: usize = 64;
 pub(crate) struct Csr<'a> {
     pub offsets: &'a [u32],
     pub edges: &'a [u32],
+    /// A row's further edges are not seen.
+    pub max_degree: usize,
 }
 
 impl<'a> Csr<'a> {
@@ -15,6 +17,6 @@ impl<'a> Csr<'a> {
     #[inline]
     pub fn edges_of(&self, row: u32) -> &'a [u32] {
         let (start, end) = (self.offsets[row as usize] as usize, self.offsets[row as usize + 1] as usize);
-        self.edges.get(start..end.min(start.saturating_add(MAX_DEGREE))).unwrap_or_default()
+        self.edges.get(start..end.min(start.saturating_add(self.max_degree))).unwrap_or_default()
     }
 }

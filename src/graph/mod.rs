@@ -10,7 +10,7 @@ mod csr;
 mod join;
 mod prune;
 
-pub(crate) use build::{Adjacency, GraphSettings, build_graph};
+pub(crate) use build::{GraphSettings, build_graph};
 pub(crate) use cells::Cells;
 pub(crate) use csr::{Csr, MAX_DEGREE};
 

@@ -4,9 +4,10 @@ use super::draft::Draft;
 use super::settings::{Settings, settings_methods};
 use super::{Build, Index};
 use crate::error::{Error, Result};
-use crate::fields::Batch;
+use crate::fields::{Batch, Field, FieldType};
 use crate::format::Schema;
 use crate::kernels::{Line, MAX_LINES};
+use crate::method::{Method, Projection};
 use crate::metric::Metric;
 use crate::segment::Store;
 use crate::storage::NewFile;
@@ -39,6 +40,7 @@ pub struct Builder {
     path: PathBuf,
     schema: Schema,
     code_bytes: Option<usize>,
+    label: Option<String>,
     expected_rows: u64,
     settings: Settings,
 }
@@ -56,8 +58,10 @@ impl Builder {
                 code_lines: None,
                 seed: 0,
                 ids: None,
+                method: Method::default(),
             },
             code_bytes: None,
+            label: None,
             expected_rows: u64::MAX,
             settings: Settings::default(),
         }
@@ -70,7 +74,8 @@ impl Builder {
     }
 
     /// The type in which vectors are kept. The default is [`Element::F32`]. Vectors of another type are
-    /// taken if this one holds their values exactly.
+    /// taken if this one holds their values exactly. For the Hamming and Jaccard distances, floats stand for
+    /// [`Element::Bit`].
     pub fn element(mut self, element: Element) -> Self {
         self.schema.element = element;
         self
@@ -87,6 +92,19 @@ impl Builder {
     /// and need more reranking. By default the size is chosen from the data, for speed.
     pub fn code_bytes(mut self, code_bytes: usize) -> Self {
         self.code_bytes = Some(code_bytes);
+        self
+    }
+
+    /// The parts of the index, where the tuned default is not wanted. They apply at any size, and a hash function
+    /// is trained once, on the first rows that are committed.
+    pub fn method(mut self, method: Method) -> Self {
+        self.schema.method = method;
+        self
+    }
+
+    /// For [`Projection::Ssh`]: the field whose equal values mark similar rows. It becomes the file's first field.
+    pub fn label(mut self, field: &str) -> Self {
+        self.label = Some(field.to_owned());
         self
     }
 
@@ -119,12 +137,28 @@ impl Builder {
 
     /// Checks the options, the path and the budget, and gets ready for vectors.
     pub fn start(self) -> Result<Build> {
-        check_dim(self.schema.dim, self.schema.element)?;
-        let schema = Schema { code_lines: self.code_bytes.map(lines_of).transpose()?, ..self.schema };
-        let (settings, place) = (&self.settings, self.settings.place(&self.path, &self.path)?);
-        settings.check_budget(self.expected_rows, schema.dim)?;
+        let (schema, settings) = (self.schema()?, &self.settings);
+        let label = self.label.as_deref().map(|name| Field::new(name, FieldType::Integer)).transpose()?;
+        if label.is_some() != (schema.method.projection == Some(Projection::Ssh)) {
+            return Err(Error::invalid("the projection ssh needs a label field, and no other takes one"));
+        }
+        let place = settings.place(&self.path, &self.path)?;
+        settings.check_budget(self.expected_rows, &schema)?;
         let file = NewFile::create(place, settings.overwrite, settings.patience())?;
-        Ok(Build::new(Draft::of_new_file(settings, file, schema, self.expected_rows)?))
+        let mut draft = Draft::of_new_file(settings, file, schema, self.expected_rows)?;
+        draft.fields.extend(label);
+        Ok(Build::new(draft))
+    }
+
+    fn schema(&self) -> Result<Schema> {
+        let mut schema = Schema { code_lines: self.code_bytes.map(lines_of).transpose()?, ..self.schema };
+        check_dim(schema.dim, schema.element)?;
+        if schema.metric.is_binary() && matches!(schema.element, Element::F32 | Element::F16 | Element::Bf16)
+        {
+            schema.element = Element::Bit;
+        }
+        schema.dim *= schema.values_per_element();
+        schema.checked()
     }
 }
 

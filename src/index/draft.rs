@@ -11,13 +11,16 @@ use super::{Index, Member, Snapshot};
 use crate::error::{Error, Result};
 use crate::fields::{Column, Field, FieldType, Value};
 use crate::filter::Condition;
-use crate::format::{FORMAT_VERSION, Manifest, PREAMBLE_BYTES, Schema, SegmentEntry, Tuning};
+use crate::format::{
+    FORMAT_VERSION, Manifest, PREAMBLE_BYTES, Schema, Section, SectionKind, SegmentEntry, Tuning,
+};
+use crate::hashing::Hasher;
 use crate::id::{IdKind, IdRef};
 use crate::job::Stage;
 use crate::kernels::Encoding;
 use crate::segment::{
     DeleteMarks, Input, InputValues, Labels, Structure, WriteContext, copy_segment, select_rows,
-    write_segment,
+    train_hasher, write_loose_section, write_segment,
 };
 use crate::storage::{Appender, Destination, NewFile, Output, Scratch};
 use std::sync::Arc;
@@ -35,6 +38,8 @@ pub(super) struct Draft {
     values: InputValues,
     pub fields: Vec<Field>,
     pub tuning: Option<Tuning>,
+    /// Where the hash function lies, if an earlier commit to this file wrote it.
+    stored_hasher: Option<Section>,
     pub highest_id: Option<u64>,
     pub metadata: Vec<u8>,
     /// That of the commit before, or 0.
@@ -79,6 +84,8 @@ impl Draft {
         draft.members.clone_from(&base.members);
         draft.marks.resize_with(base.members.len(), || None);
         draft.structure = Structure::Interim;
+        draft.stored_hasher.clone_from(&base.manifest.hasher);
+        draft.take_hasher(base.coder()?.and_then(|coder| coder.hasher.clone()));
         Ok(draft)
     }
 
@@ -88,11 +95,12 @@ impl Draft {
         Ok(Draft {
             members: Vec::new(),
             marks: Vec::new(),
-            input: Input::new(*kernels, schema, Encoding::Plain(schema.element), &scratch.folder),
+            input: Input::new(*kernels, schema, schema.encoding(), &scratch.folder),
             pending: PendingIds::default(),
             values: InputValues::default(),
             fields: Vec::new(),
             tuning: None,
+            stored_hasher: None,
             highest_id: None,
             metadata: Vec::new(),
             sequence: 0,
@@ -107,6 +115,17 @@ impl Draft {
         let WriteContext { kernels, schema, scratch, .. } = &self.workshop.context;
         assert_eq!(self.input.rows(), 0);
         self.input = Input::new(*kernels, *schema, encoding, &scratch.folder);
+    }
+
+    /// Without one, a file with a projection trains its own.
+    pub fn take_hasher(&mut self, hasher: Option<Arc<Hasher>>) {
+        self.workshop.context.hasher = hasher;
+    }
+
+    /// Makes room for sparse rows of dimension `dim`.
+    pub fn widen_to(&mut self, dim: usize) {
+        let schema = &mut self.workshop.context.schema;
+        schema.dim = if schema.is_sparse() { schema.dim.max(dim) } else { schema.dim };
     }
 
     pub fn context(&self) -> &WriteContext {
@@ -211,23 +230,31 @@ impl Draft {
         Ok(deleted)
     }
 
-    /// Adds checked rows. `label` sets the fields of each, counted from 0, and gives its id. Unless the rows
+    /// Adds checked rows, with any given codes. `label` sets the fields of each, counted from 0, and gives its id. Unless the rows
     /// `replace` them, no live rows may have those ids.
     pub fn append<'a>(
         &mut self,
         encoding: Encoding,
-        mut rows: &[u8],
+        (mut rows, mut codes): (&[u8], &[u8]),
         replace: bool,
         mut label: impl FnMut(usize, &mut RowFields) -> Result<IdRef<'a>>,
     ) -> Result<()> {
         let WriteContext { schema, thresholds, .. } = self.workshop.context;
-        let (row_bytes, segment_rows) = (encoding.row_bytes(schema.dim), thresholds.segment_rows(schema.dim));
+        let (code_bytes, segment_rows) =
+            (schema.method.given_code_bytes.unwrap_or(0), thresholds.segment_rows(schema.planned_dim()));
         let mut done = 0;
         while !rows.is_empty() {
             self.context().watcher.check_cancelled()?;
             let first = self.input.rows();
-            let (most, mut count) = ((rows.len() / row_bytes).min(8 * FEW_ROWS).min(segment_rows - first), 0);
-            while count < most && !self.values.is_full() {
+            let (mut sizes, mut count, mut bytes) = (
+                encoding
+                    .rows(schema.dim, rows)
+                    .take((8 * FEW_ROWS).min(segment_rows - first))
+                    .map(<[u8]>::len),
+                0,
+                0,
+            );
+            while let Some(row_bytes) = sizes.next().filter(|_| !self.values.is_full()) {
                 let (fields, values, scratch) =
                     (&self.fields, &mut self.values, &self.workshop.context.scratch);
                 let id = label(done, &mut RowFields { row: first + count, fields, values, scratch })?;
@@ -237,9 +264,12 @@ impl Draft {
                 self.pending.push(id, &self.workshop.context.scratch)?;
                 self.highest_id = self.highest_id.max(Some(id.ordinal()));
                 self.workshop.context.schema.ids = Some(id.kind());
-                (done, count) = (done + 1, count + 1);
+                (done, count, bytes) = (done + 1, count + 1, bytes + row_bytes);
             }
-            self.input.append(encoding, rows.split_off(..count * row_bytes).expect("whole rows"))?;
+            assert!(count > 0, "the rows are whole");
+            let (taken, their_codes) = (rows.split_off(..bytes), codes.split_off(..count * code_bytes));
+            let (taken, their_codes) = taken.zip(their_codes).expect("a code for each row");
+            self.input.append(encoding, taken, their_codes, &self.workshop.context.scratch)?;
             if self.input.rows() == segment_rows || self.values.is_full() {
                 self.flush()?;
             }
@@ -262,22 +292,30 @@ impl Draft {
 
     fn write_segment(&mut self) -> Result<Option<SegmentEntry>> {
         if self.pending.has_dropped() {
-            self.input = self.input.without(|row| self.pending.is_dropped(row))?;
+            self.input =
+                self.input.without(|row| self.pending.is_dropped(row), &self.workshop.context.scratch)?;
             self.values.retain(|row| !self.pending.is_dropped(row));
         }
         self.pending.settle();
         let (rows, WriteContext { schema, thresholds, .. }) = (self.input.rows(), &self.workshop.context);
+        let structure =
+            if thresholds.is_indexed(rows, schema.planned_dim()) { self.structure } else { Structure::Plain };
         if rows == 0 {
             Ok(None)
-        } else if self.structure != Structure::Plain && thresholds.is_indexed(rows, schema.dim) {
-            self.workshop.settings.check_budget(rows as u64, schema.dim)?;
-            self.workshop.pool()?.install(|| self.write_pending(self.structure)).map(Some)
+        } else if structure != Structure::Plain || schema.method.has_codes() || schema.method.has_knn_graph()
+        {
+            self.workshop.settings.check_budget(rows as u64, schema)?;
+            self.workshop.pool()?.install(|| self.write_pending(structure)).map(Some)
         } else {
-            self.write_pending(Structure::Plain).map(Some)
+            self.write_pending(structure).map(Some)
         }
     }
 
     fn write_pending(&mut self, structure: Structure) -> Result<SegmentEntry> {
+        if self.context().schema.method.projection.is_some() && self.context().hasher.is_none() {
+            let hasher = train_hasher(self.context(), &self.input, &self.values)?;
+            self.take_hasher(Some(Arc::new(hasher)));
+        }
         let labels = Labels { ids: &self.pending.ids, fields: &self.fields, values: &self.values };
         write_segment(&self.workshop.context, &mut self.input, labels, structure, &mut self.output)
     }
@@ -345,6 +383,10 @@ impl Draft {
             // A text's ordinal is its start, and a new file holds nothing of a deleted row.
             self.highest_id = segments.iter().map(|entry| *entry.ids.end()).max();
         }
+        if let (None, Some(hasher)) = (&self.stored_hasher, &self.workshop.context.hasher) {
+            self.stored_hasher =
+                Some(write_loose_section(SectionKind::Hasher, &hasher.to_bytes(), &mut self.output)?);
+        }
         let last = || Error::damaged("manifest", self.output.start, "no sequence number is left");
         let commit = self.output.write_manifest(&Manifest {
             sequence: self.sequence.checked_add(1).ok_or_else(last)?,
@@ -352,6 +394,7 @@ impl Draft {
             schema: self.workshop.context.schema,
             highest_id: self.highest_id,
             segments,
+            hasher: self.stored_hasher.take(),
             fields: std::mem::take(&mut self.fields).into(),
             tuning: self.tuning.take(),
             metadata: std::mem::take(&mut self.metadata),

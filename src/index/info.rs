@@ -1,8 +1,10 @@
 //! What a file holds, and where its bytes go.
 
 use super::{Index, Member, Snapshot};
+use crate::buckets::CodeShape;
 use crate::error::Result;
 use crate::format::{PREAMBLE_BYTES, SectionKind};
+use crate::method::Method;
 use crate::metric::Metric;
 use crate::segment::Store;
 use crate::vectors::Element;
@@ -23,6 +25,8 @@ pub struct Info {
     pub metric: Metric,
     /// The type of the vectors that went in.
     pub element: Element,
+    /// See [`Index::method`].
+    pub method: Method,
     /// Whether lossy storage was asked for.
     pub store: Store,
     /// The committed size of the file.
@@ -59,7 +63,15 @@ pub struct SegmentInfo {
     pub deleted_rows: u64,
     /// The encoding of its vectors.
     pub stored_as: &'static str,
-    /// Its search structures. A small segment has none, and is scanned.
+    /// The bits of each row's hash codes over all tables, or 0.
+    pub code_bits: usize,
+    /// The directories over those codes or over rows of bits. A long code has several, and a small segment none.
+    pub tables: usize,
+    /// The number of edges in its kNN graph.
+    pub knn_edges: Option<u64>,
+    /// The number of indices that its postings list, if its rows are sparse and not few.
+    pub posted_indices: Option<u64>,
+    /// The parts of its small-world graph. A small segment has none.
     pub index: Option<IndexInfo>,
 }
 
@@ -86,6 +98,7 @@ impl Snapshot {
             let deletes = entry.deletes.sections().map(|section| section.extent().len());
             entry.range.len() + deletes.sum::<usize>()
         });
+        let used = used.chain(self.manifest.hasher.iter().map(|hasher| hasher.extent().len()));
         self.map.len().saturating_sub(PREAMBLE_BYTES + self.manifest.bytes() + used.sum::<usize>())
     }
 }
@@ -97,6 +110,7 @@ impl Index {
         let stored = snapshot.members.iter().flat_map(|member| {
             member.segment.descriptor.sections.iter().chain(member.entry.deletes.sections())
         });
+        let stored = stored.chain(&snapshot.manifest.hasher);
         let of_kind = |&kind: &SectionKind| {
             let bytes = stored
                 .clone()
@@ -120,7 +134,8 @@ impl Index {
         let other_bytes = file_bytes.saturating_sub(sections.iter().map(|section| section.bytes).sum());
         sections.push(SectionInfo { name: "headers and padding", bytes: other_bytes, hot: false });
         sections.retain(|section| section.bytes > 0);
-        let segments: Result<_> = snapshot.members.iter().map(describe).collect();
+        let shape = snapshot.coder()?.map(|coder| &coder.shape);
+        let segments: Result<_> = snapshot.members.iter().map(|member| describe(member, shape)).collect();
         Ok(Info {
             format_version: snapshot.format_version,
             commit: manifest.sequence,
@@ -129,6 +144,7 @@ impl Index {
             metric: self.metric(),
             element: self.element(),
             store: self.store(),
+            method: self.method(),
             file_bytes,
             reclaimable_bytes: dead_bytes + deleted_bytes as u64,
             hot_bytes: sections.iter().filter(|section| section.hot).map(|section| section.bytes).sum(),
@@ -138,7 +154,15 @@ impl Index {
     }
 }
 
-fn describe(Member { segment, deleted, .. }: &Member) -> Result<SegmentInfo> {
+fn describe(Member { segment, deleted, .. }: &Member, shape: Option<&CodeShape>) -> Result<SegmentInfo> {
+    let schema = &segment.descriptor.schema;
+    let tables = match shape {
+        Some(shape) => segment.codes(shape)?.tables.len(),
+        None if segment.has_rows_as_codes() => {
+            segment.rows_as_codes(&CodeShape::of_bits(schema.dim, 1), false)?.tables.len()
+        }
+        None => 0,
+    };
     let index = segment.index_view()?.map(|view| IndexInfo {
         code_bytes: (size_of_val(view.codes) + size_of_val(view.refinements)) / segment.rows(),
         plane_bits: view.model.lines().iter().flat_map(|kind| kind.plane_bits()).copied().collect(),
@@ -150,6 +174,13 @@ fn describe(Member { segment, deleted, .. }: &Member) -> Result<SegmentInfo> {
         rows: segment.rows() as u64,
         deleted_rows: deleted.rows() as u64,
         stored_as: segment.descriptor.encoding.name(),
+        code_bits: shape.map_or(0, |shape| shape.used_bits.iter().sum()),
+        tables,
+        knn_edges: segment
+            .graph()?
+            .filter(|_| schema.method.has_knn_graph())
+            .map(|graph| graph.edges.len() as u64),
+        posted_indices: segment.postings()?.map(|postings| postings.indices.len() as u64),
         index,
     })
 }

@@ -1,10 +1,13 @@
 //! Taking a caller's batches into a draft: each is checked whole before any of it is added.
 
+use super::Snapshot;
 use super::draft::Draft;
+use super::queries::check_shape;
 use crate::error::{Error, Result};
 use crate::fields::Batch;
 use crate::id::{AsId, IdKind, IdRef, MAX_ID_BYTES};
-use crate::kernels::Encoding;
+use crate::kernels::{EncodedRows, Encoding};
+use crate::segment::WriteContext;
 use crate::storage::Spool;
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
@@ -71,19 +74,29 @@ impl Intake {
     }
 
     /// Returns the ids that the rows got, if none were given.
-    pub fn add(&mut self, Batch { vectors, columns }: Batch, ids: Ids) -> Result<Range<u64>> {
+    pub fn add(&mut self, Batch { vectors, columns, codes }: Batch, ids: Ids) -> Result<Range<u64>> {
         self.check_usable()?;
         let Intake { draft, taken, has_failed } = self;
         draft.run(vectors.rows(), |draft| {
-            let (encoding, first_row) = (Encoding::Plain(vectors.element()), taken.rows());
-            vectors.check_dim(draft.context().schema.dim)?;
-            draft.check_rows(encoding, vectors.bytes, first_row)?;
+            let (WriteContext { kernels, schema, .. }, first_row) = (draft.context(), taken.rows());
+            check_shape(schema, vectors)?;
+            Snapshot::check_given_codes(schema, codes, vectors.rows(), true)?;
+            let encoded;
+            let (encoding, bytes) = if schema.encoding().has_numbers() {
+                draft.check_rows(Encoding::of(vectors.element()), vectors.bytes, first_row)?;
+                (Encoding::of(vectors.element()), vectors.bytes)
+            } else {
+                encoded =
+                    EncodedRows::new(*kernels, vectors, (schema.element, schema.encoding()), first_row)?;
+                (schema.encoding(), &encoded.bytes[..])
+            };
             let next = check_ids(draft, taken, vectors.rows(), ids)?;
             let places = draft.admit_columns(columns, first_row, vectors.rows())?;
             *has_failed = true;
             let given = if let Ids::New(given) | Ids::Replacing(given) = ids { given } else { &next };
             taken.append(given)?;
-            draft.append(encoding, vectors.bytes, matches!(ids, Ids::Replacing(_)), |row, fields| {
+            draft.widen_to(vectors.dim());
+            draft.append(encoding, (bytes, codes), matches!(ids, Ids::Replacing(_)), |row, fields| {
                 columns
                     .iter()
                     .zip(&places)

@@ -54,8 +54,8 @@ pub(super) struct Planner {
 }
 
 impl Planner {
-    pub fn new(thresholds: &Thresholds, dim: usize) -> Planner {
-        Planner { thresholds: *thresholds, dim, most_rows: usize::MAX }
+    pub fn new(thresholds: &Thresholds, index: &Index) -> Planner {
+        Planner { thresholds: *thresholds, dim: index.0.manifest.schema.planned_dim(), most_rows: usize::MAX }
     }
 
     /// Ever more modest planners, from this one down to one that leaves indexed segments alone.

@@ -5,15 +5,14 @@ use super::draft::Draft;
 use super::plan::{Load, Planner};
 use super::rows::IdOrder;
 use super::settings::Settings;
-use super::{Index, Member};
+use super::{Index, Member, Snapshot};
 use crate::error::{During, Error, ErrorKind, Result};
 use crate::fields::Field;
 use crate::format::{FORMAT_VERSION, Schema, SectionKind};
-use crate::id::IdKind;
 use crate::job::Stage;
 use crate::kernels::Encoding;
 use crate::segment::{Segment, Structure};
-use crate::storage::{Appender, NewFile, Place};
+use crate::storage::{Appender, NewFile, PIECE_BYTES, Place};
 
 /// A segment, and the index that it is in.
 type Source<'a> = (&'a Index, &'a Member);
@@ -23,7 +22,8 @@ pub(super) struct Rewrite<'a> {
     /// The highest of all sources.
     sequence: u64,
     highest_id: Option<u64>,
-    ids: Option<IdKind>,
+    /// That of the first source, widened to take the others.
+    schema: Schema,
     /// Those of all sources.
     fields: Vec<Field>,
     structure: Structure,
@@ -49,11 +49,22 @@ impl<'a> Rewrite<'a> {
     /// Merges all segments of `indexes` but those that a fresh build would not better.
     pub fn compacting(settings: &'a Settings, indexes: &'a [Index]) -> Result<Self> {
         let all = indexes.iter().flat_map(|index| index.0.members.iter().map(move |member| (index, member)));
-        let (planner, is_alone) =
-            (Planner::new(&settings.thresholds, indexes[0].dim()), all.clone().count() == 1);
+        let (planner, is_alone) = (Planner::new(&settings.thresholds, &indexes[0]), all.clone().count() == 1);
+        let first = &indexes[0].0;
+        let hasher_of = |snapshot: &Snapshot| {
+            snapshot.coder().ok().map(|coder| coder.and_then(|coder| Some(coder.hasher.as_ref()?.to_bytes())))
+        };
+        let hasher = hasher_of(first);
+        let is_alike = |Index(own): &&Index| {
+            own.manifest.schema.method == first.manifest.schema.method
+                && hasher.is_some()
+                && hasher_of(own) == hasher
+        };
+        let alike: Vec<&Index> = indexes.iter().filter(is_alike).collect();
         // Rebuilding a segment mends damage in all that is derived from its rows.
-        let (kept, merged) = all.partition(|(_, member)| {
-            planner.is_final(Load::of(member, member.deleted.rows()), is_alone)
+        let (kept, merged) = all.partition(|(index, member)| {
+            alike.iter().any(|other| std::ptr::eq(*other, *index))
+                && planner.is_final(Load::of(member, member.deleted.rows()), is_alone)
                 && member.segment.verify_all().is_ok()
         });
         Ok(Rewrite { structure: Structure::Indexed, ..Rewrite::new(settings, indexes, kept, vec![merged])? })
@@ -68,17 +79,18 @@ impl<'a> Rewrite<'a> {
         let highest_id = indexes.iter().filter_map(|index| index.0.manifest.highest_id).max();
         let sequence = indexes.iter().map(|index| index.0.manifest.sequence).max().unwrap_or(0);
         let (ids, fields) = (indexes.iter().find_map(Index::id_kind), joined_fields(indexes)?);
+        let dim = indexes.iter().map(|index| index.0.manifest.schema.dim).max().unwrap_or(1);
         let rewrite = Rewrite {
             settings,
             sequence,
             highest_id,
-            ids,
+            schema: Schema { ids, dim, ..indexes[0].0.manifest.schema },
             fields,
             structure: Structure::Interim,
             kept,
             groups,
         };
-        settings.check_budget(rewrite.most_rows(), indexes[0].dim())?;
+        settings.check_budget(rewrite.most_rows(), &rewrite.schema)?;
         Ok(rewrite)
     }
 
@@ -89,8 +101,9 @@ impl<'a> Rewrite<'a> {
     /// Fails at once where the work would fill the disk at `place`, as every commit tries again.
     pub fn check_room(&self, place: &Place, is_new_file: bool) -> Result<()> {
         let kept = self.kept.iter().filter(|_| is_new_file).map(|(_, member)| member.entry.range.len());
-        let merged = self.groups.iter().flatten().map(|(index, member)| {
-            let spooled = member.entry.live_rows() * index.dim() * index.element().bytes();
+        let merged = self.groups.iter().flatten().map(|(_, member)| {
+            let row_bytes = self.schema.encoding().row_bytes(self.schema.dim).max(member.segment.row_bytes);
+            let spooled = member.entry.live_rows() * row_bytes;
             member.entry.live_bytes() + spooled
         });
         if place.folder.free_bytes().is_some_and(|free| free < kept.chain(merged).sum::<usize>() as u64) {
@@ -113,8 +126,11 @@ impl<'a> Rewrite<'a> {
 
     /// Fills `file` as the successor of `index`.
     pub fn replace(&self, index: &Index, file: NewFile) -> Result<Index> {
-        let schema = Schema { ids: self.ids, ..index.0.manifest.schema };
-        let mut draft = Draft::of_new_file(self.settings, file, schema, self.most_rows())?;
+        let mut draft = Draft::of_new_file(self.settings, file, self.schema, self.most_rows())?;
+        // A damaged hash function is trained anew where all codes are made anew.
+        let coder =
+            index.0.coder().or_else(|error| if self.kept.is_empty() { Ok(None) } else { Err(error) })?;
+        draft.take_hasher(coder.and_then(|coder| coder.hasher.clone()));
         (draft.fields, draft.tuning) = (self.fields.clone(), index.0.manifest.tuning.clone());
         draft.metadata.clone_from(&index.0.manifest.metadata);
         (draft.sequence, draft.highest_id, draft.structure) =
@@ -166,7 +182,7 @@ fn live_rows(group: &[Source]) -> usize {
 /// The encoding that takes the rows of `segments` without rounding any of them a second time.
 pub(super) fn encoding_for<'a>(mut segments: impl Iterator<Item = &'a Segment>, draft: &Draft) -> Encoding {
     let is_scaled = segments.any(|segment| segment.descriptor.encoding == Encoding::ScaledI8);
-    if is_scaled { Encoding::ScaledI8 } else { Encoding::Plain(draft.context().schema.element) }
+    if is_scaled { Encoding::ScaledI8 } else { draft.context().schema.encoding() }
 }
 
 /// Reads only live rows, so damage to deleted ones does not stand in the way.
@@ -175,14 +191,15 @@ fn append_live_rows(
     Member { segment, deleted, .. }: &Member,
     stage: &Stage,
 ) -> Result<()> {
-    let (vectors, encoding) = (segment.vector_range(0..segment.rows()), segment.descriptor.encoding);
+    let (encoding, piece_rows) = (segment.descriptor.encoding, PIECE_BYTES.div_ceil(segment.row_bytes));
     let mut columns = Vec::new();
     for (place, field) in draft.fields.iter().enumerate() {
         columns.extend(segment.column(field)?.map(|column| (place, column, field.field_type)));
     }
     segment.descriptor.section(SectionKind::Fields).inspect(|fields| segment.map.announce(fields.extent()));
-    for piece in segment.map.stream(vectors.start, vectors.len(), segment.row_bytes) {
-        let (mut row, end) = (piece.start / segment.row_bytes, piece.end / segment.row_bytes);
+    for mut row in (0..segment.rows()).step_by(piece_rows) {
+        let end = segment.rows().min(row + piece_rows);
+        segment.map.fetch(segment.vector_range(row..end), segment.rows() > piece_rows);
         while row < end {
             let first = row;
             while row < end && !deleted.contains(row as u32)? {
@@ -194,13 +211,18 @@ fn append_live_rows(
                     ErrorKind::Input => segment.not_finite(first as u32),
                     _ => error,
                 })?;
-                draft.append(encoding, bytes, false, |offset, fields| {
-                    let row = (first + offset) as u32;
-                    for &(place, column, field_type) in &columns {
-                        fields.set(place, &column.value_of(row, field_type)?)?;
-                    }
-                    segment.id(row)
-                })?;
+                draft.append(
+                    encoding,
+                    (bytes, segment.given_codes(first..row)?),
+                    false,
+                    |offset, fields| {
+                        let row = (first + offset) as u32;
+                        for &(place, column, field_type) in &columns {
+                            fields.set(place, &column.value_of(row, field_type)?)?;
+                        }
+                        segment.id(row)
+                    },
+                )?;
                 stage.advance(row - first)?;
             }
             row += 1;

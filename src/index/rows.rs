@@ -1,14 +1,18 @@
 //! Reading rows back: one by its id, the fields of a hit, or all in the order of their ids.
 
 use super::admission::Existing;
+use super::queries::Queries;
 use super::{Index, Member, Snapshot};
 use crate::error::{Error, Result};
 use crate::fields::{Field, Fields, Value};
 use crate::id::{AsId, Id, IdRef};
+use crate::kernels::{Encoding, entries};
 use crate::segment::Hit;
 use crate::storage::Part;
+use crate::vectors::Vectors;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::sync::Arc;
 
 /// The vectors of so many rows are announced together.
 const READ_AHEAD_ROWS: usize = 256;
@@ -21,6 +25,8 @@ pub struct Row {
     pub id: Id,
     /// Its stored vector. An `f32` holds the values of every element type exactly.
     pub vector: Vec<f32>,
+    /// For a sparse row: the index of each value of `vector`, ascending.
+    pub indices: Option<Vec<u32>>,
     /// Its value of each field.
     pub fields: Fields,
 }
@@ -102,12 +108,12 @@ impl Index {
 /// A live row.
 pub(super) struct Located<'a> {
     pub id: IdRef<'a>,
-    member: &'a Member,
-    row: u32,
+    pub member: &'a Member,
+    pub row: u32,
 }
 
 impl Snapshot {
-    fn find<'a>(&'a self, id: IdRef<'a>) -> Result<Option<Located<'a>>> {
+    pub(super) fn find<'a>(&'a self, id: IdRef<'a>) -> Result<Option<Located<'a>>> {
         id.check_kind(self.manifest.schema.ids)?;
         for member in &self.members {
             if let Some(row) = member.find(id).map_err(|error| error.in_file(&self.path))? {
@@ -118,11 +124,46 @@ impl Snapshot {
     }
 
     fn row(&self, found: &Located) -> Result<Row> {
-        let (segment, row) = (&found.member.segment, found.row as usize);
+        Ok(Row { fields: self.fields(found)?, ..self.vector_row(found)? })
+    }
+
+    /// The row without its fields.
+    pub(super) fn vector_row(&self, found: &Located) -> Result<Row> {
+        let (segment, row, schema) = (&found.member.segment, found.row as usize, &self.manifest.schema);
         let stored = segment.vectors(row..row + 1).map_err(|error| error.in_file(&self.path))?;
-        let mut vector = vec![0.0; self.manifest.schema.dim];
-        self.kernels.decode(segment.descriptor.encoding, stored, &mut vector);
-        Ok(Row { id: found.id.into(), vector, fields: self.fields(found)? })
+        let (mut vector, mut indices) = (Vec::new(), None);
+        if schema.is_sparse() {
+            vector.extend(entries(stored).iter().map(|entry| entry.value));
+            indices = Some(entries(stored).iter().map(|entry| entry.index).collect());
+        } else {
+            let are_packed = schema.values_per_element() > 1;
+            vector.resize(schema.dim / schema.values_per_element(), 0.0);
+            let encoding =
+                if are_packed { Encoding::Plain(schema.element) } else { segment.descriptor.encoding };
+            self.kernels.decode(encoding, stored, &mut vector);
+        }
+        Ok(Row {
+            id: found.id.into(),
+            vector,
+            indices,
+            fields: Fields { fields: Arc::default(), values: Vec::new() },
+        })
+    }
+
+    pub(super) fn code(&self, Located { member, row, .. }: &Located, bytes: usize) -> Result<Vec<u8>> {
+        let code = member.segment.codes_of(*row as usize..*row as usize + 1, bytes);
+        code.map(<[u8]>::to_vec).map_err(|error| error.in_file(&self.path))
+    }
+
+    /// The distance from the one query of `vectors`, which is row `place` of its batch, to the row that has `id`.
+    pub(crate) fn distance_to(&self, (vectors, place): (Vectors, usize), id: IdRef) -> Result<Option<f64>> {
+        let Some(Located { member, row, .. }) = self.find(id)? else { return Ok(None) };
+        let (queries, mut distance) =
+            (Queries::new(self.kernels, &self.manifest.schema, vectors, place)?, None);
+        queries.for_each(self, place, |query| {
+            distance = Some(member.segment.distance(self.kernels, &query, row))
+        })?;
+        distance.transpose().map_err(|error| error.in_file(&self.path))
     }
 
     fn fields(&self, Located { member, row, .. }: &Located) -> Result<Fields> {
@@ -131,7 +172,7 @@ impl Snapshot {
         Ok(Fields { values: values.map_err(|error| error.in_file(&self.path))?, fields })
     }
 
-    fn in_id_order(&self) -> impl Iterator<Item = Result<Located<'_>>> {
+    pub(super) fn in_id_order(&self) -> impl Iterator<Item = Result<Located<'_>>> {
         let (mut order, mut last) = (IdOrder::new(self.members.iter().collect()), None);
         let mut next = move || {
             let Some((_, found)) = order.next()? else { return Ok(None) };

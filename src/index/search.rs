@@ -1,14 +1,18 @@
 //! The options of a search, and its way through threads and segments.
 
-use super::{Index, Member, Restriction};
+use super::hash_codes::Coder;
+use super::queries::{self, check_shape};
+use super::{Index, Member, Restriction, Snapshot};
 use crate::error::{Error, Result};
-use crate::kernels::{Encoding, ExactQuery};
+use crate::method::Graph;
 use crate::metric::Metric;
-use crate::segment::{Eligible, Hit, LEAST_PLANNED_BATCH, Matches, Nearest, Quality, Seeker, Target, Work};
-use crate::vectors::{Element, Vectors, check_finite};
+use crate::segment::{
+    Eligible, Hit, LEAST_PLANNED_BATCH, Matches, Nearest, Quality, Seeker, Strategy, Target, Work,
+};
+use crate::vectors::Vectors;
 use rayon::prelude::*;
+use std::borrow::Cow;
 use std::sync::Arc;
-use zerocopy::FromBytes;
 
 /// A thread takes its queries in blocks of at most so many values, which bounds its working memory.
 const BLOCK_VALUES: usize = 16 << 20;
@@ -19,8 +23,8 @@ const LEAST_FILTERED_SHARE: usize = 32;
 
 /// A search that is ready to run, for one query or for a batch.
 ///
-/// It returns `min(k, matching rows)` hits, nearest first, with ties going to the smaller id. Only a radius makes
-/// them fewer. Distances are exact, even where the choice of rows is approximate.
+/// It returns `min(k, matching rows)` hits, nearest first, with ties going to the smaller id. Only a radius, or
+/// a [`Strategy`] of buckets or GNNS, makes them fewer. Distances are exact, even where the choice of rows is approximate.
 ///
 /// ```
 /// # use annfile::{Builder, Vectors};
@@ -46,10 +50,14 @@ pub struct Search<'a, Queries> {
     radius: f64,
     threads: usize,
     restriction: Option<Restriction<'a>>,
+    strategy: Strategy,
+    codes: &'a [u8],
 }
 
 /// The rows that a search chooses from, and how many hits that gives.
-struct Scope {
+struct Scope<'a> {
+    /// Where the search has a use for the queries' codes.
+    coder: Option<&'a Coder>,
     matches: Option<Arc<[Matches]>>,
     k: usize,
     queries: usize,
@@ -65,6 +73,8 @@ impl<'a, Queries> Search<'a, Queries> {
             radius: f64::INFINITY,
             threads: 0,
             restriction: None,
+            strategy: Strategy::Auto,
+            codes: &[],
         }
     }
 
@@ -104,44 +114,96 @@ impl<'a, Queries> Search<'a, Queries> {
         Search { restriction: Some(filter.into()), ..self }
     }
 
+    /// The parts of the index to use. Buckets and GNNS have their own settings, and take no quality.
+    pub fn strategy(self, strategy: Strategy) -> Self {
+        Search { strategy, ..self }
+    }
+
+    /// The code of each query, one after another, for a file of [given codes](crate::Method::given_code_bytes).
+    /// Without them, such a file is searched by its small-world graph or else exactly.
+    pub fn codes(self, codes: &'a [u8]) -> Self {
+        Search { codes, ..self }
+    }
+
+    fn coder(&self, queries: usize) -> Result<Option<&'a Coder>> {
+        let (schema, needs_codes) = (&self.index.0.manifest.schema, self.strategy.needs_codes());
+        self.strategy.check(&schema.method)?;
+        Snapshot::check_given_codes(schema, self.codes, queries, needs_codes)?;
+        if self.quality == Quality::Exact && self.strategy != Strategy::Auto {
+            return Err(Error::invalid("an exact search takes no strategy"));
+        }
+        let may_use_codes = matches!(self.strategy, Strategy::Auto | Strategy::Walk)
+            && self.quality != Quality::Exact
+            && schema.method.graph != Some(Graph::SmallWorld)
+            && (schema.method.projection.is_some() || !self.codes.is_empty());
+        if needs_codes || may_use_codes { self.index.0.coder() } else { Ok(None) }
+    }
+
     /// Checks the options, and applies the filter.
-    fn scope(&self, queries: usize) -> Result<Scope> {
+    fn scope(&self, queries: usize) -> Result<Scope<'a>> {
         let metric = self.index.metric();
         if self.radius.is_nan() || (self.radius < 0.0 && metric != Metric::InnerProduct) {
             return Err(Error::invalid(format!("{} is no radius for the metric {metric}", self.radius)));
         }
         self.quality.check()?;
+        let coder = self.coder(queries)?;
         let matches = self.restriction.map(|restriction| restriction.matches_in(self.index)).transpose()?;
         let rows = matches
             .as_ref()
             .map_or(self.index.len(), |all| all.iter().map(|matches| matches.len() as u64).sum());
-        Ok(Scope { matches, queries, k: rows.min(self.k as u64) as usize })
+        Ok(Scope { coder, matches, queries, k: rows.min(self.k as u64) as usize })
     }
 
-    /// Answers queries that lie one after another in `values`, from row `first_row` of the batch on.
-    fn answer(&self, scope: &Scope, values: &[f32], first_row: usize, answers: &mut Answers) -> Result<()> {
+    /// Answers the queries from row `first_row` of the batch on.
+    fn answer(&self, scope: &Scope, vectors: Vectors, first_row: usize, answers: &mut Answers) -> Result<()> {
         let (snapshot, k) = (&*self.index.0, scope.k);
-        let mut seekers = Vec::with_capacity(values.len() / self.index.dim());
-        for (row, values) in (first_row as u64..).zip(values.chunks(self.index.dim())) {
-            let query = ExactQuery::new(snapshot.kernels, values, self.index.metric());
-            if !query.squared_norm.is_finite() {
-                check_finite(values, row)?;
-            }
-            seekers.push(Seeker { query, nearest: Nearest::new(k.max(1), self.radius), hidden: &[] });
+        let (kernels, schema) = (snapshot.kernels, &snapshot.manifest.schema);
+        let (queries, codes) =
+            (queries::Queries::new(kernels, schema, vectors, first_row)?, &mut Cow::default());
+        let mut seekers = Vec::with_capacity(vectors.rows());
+        queries.for_each(snapshot, first_row, |query| {
+            seekers.push(Seeker {
+                query,
+                nearest: Nearest::new(k.max(1), self.radius),
+                hidden: &[],
+                code: &[],
+            })
+        })?;
+        let shape = scope.coder.map(|coder| &coder.shape);
+        if let Some(coder) = scope.coder {
+            let given = self.codes.get(first_row * coder.shape.bytes()..).unwrap_or_default();
+            *codes = coder.codes((kernels, schema), seekers.iter().map(|seeker| seeker.query), given);
+            seekers
+                .iter_mut()
+                .zip(codes.chunks(coder.shape.bytes()))
+                .for_each(|(seeker, code)| seeker.code = code);
         }
         // The largest segment comes first, as it sets the tightest bound for the others.
         for (place, Member { segment, deleted, .. }) in snapshot.largest_first().filter(|_| k > 0) {
             let eligible =
                 scope.matches.as_ref().map_or(Eligible::Live(deleted), |all| Eligible::Matching(&all[place]));
-            let (kernels, quality, tuning) =
-                (snapshot.kernels, self.quality, snapshot.manifest.tuning.as_ref());
+            let (&Search { radius, quality, strategy, .. }, tuning) =
+                (self, snapshot.manifest.tuning.as_ref());
             seekers.iter_mut().for_each(|seeker| seeker.nearest.member = place as u32);
-            let work = Target { kernels, segment, eligible, k, quality, tuning, queries: scope.queries }
-                .search(&mut seekers);
+            let work = Target {
+                kernels,
+                segment,
+                eligible,
+                k,
+                radius,
+                quality,
+                strategy,
+                shape,
+                tuning,
+                queries: scope.queries,
+            }
+            .search(&mut seekers);
             answers.work += work.map_err(|error| error.in_file(&snapshot.path))?;
         }
         answers.hits.extend(seekers.into_iter().map(|seeker| seeker.nearest.into_hits()));
-        if self.radius == f64::INFINITY && answers.hits.last().is_some_and(|hits| hits.len() < k) {
+        let may_be_fewer = self.radius < f64::INFINITY
+            || matches!(self.strategy, Strategy::Buckets { .. } | Strategy::Gnns(_));
+        if !may_be_fewer && answers.hits.last().is_some_and(|hits| hits.len() < k) {
             let offset = snapshot.commit.manifest_offset.get() as usize;
             return Err(
                 Error::damaged("manifest", offset, "it counts too few deleted rows").in_file(&snapshot.path)
@@ -155,11 +217,11 @@ impl Search<'_, &[f32]> {
     /// Runs the search on the calling thread.
     pub fn run(self) -> Result<Vec<Hit>> {
         let scope = &self.scope(1)?;
-        if self.queries.len() != self.index.dim() {
+        if self.queries.len() != self.index.dim() && !self.index.0.manifest.schema.is_sparse() {
             return Err(Error::WrongDimension { expected: self.index.dim(), found: self.queries.len() });
         }
         let mut answers = Answers::default();
-        self.answer(scope, self.queries, 0, &mut answers)?;
+        self.answer(scope, Vectors::one(self.queries), 0, &mut answers)?;
         Ok(answers.hits.pop().unwrap_or_default())
     }
 }
@@ -174,7 +236,7 @@ impl Search<'_, Vectors<'_>> {
     /// Runs the search.
     pub fn run(self) -> Result<Answers> {
         let scope = &self.scope(self.queries.rows())?;
-        self.queries.check_dim(self.index.dim())?;
+        check_shape(&self.index.0.manifest.schema, self.queries)?;
         let (rows, least_share) = (
             self.queries.rows(),
             if scope.queries >= LEAST_PLANNED_BATCH && scope.matches.is_some() {
@@ -203,19 +265,15 @@ impl Search<'_, Vectors<'_>> {
     }
 
     fn run_share(&self, scope: &Scope, rows: std::ops::Range<usize>) -> Result<Answers> {
-        let (dim, mut answers, mut decoded) = (self.index.dim(), Answers::default(), Vec::new());
+        let (dim, mut answers) = (self.index.0.manifest.schema.planned_dim(), Answers::default());
         let block_rows = BLOCK_VALUES / dim.max(scope.k.min(BLOCK_VALUES)).max(64);
         for first in rows.clone().step_by(block_rows) {
-            let block = self.queries.slice(first..rows.end.min(first + block_rows));
-            let values = match <[f32]>::ref_from_bytes(block.bytes) {
-                Ok(values) if block.element == Element::F32 => values,
-                _ => {
-                    decoded.resize(block.rows() * dim, 0.0);
-                    self.index.0.kernels.decode(Encoding::Plain(block.element), block.bytes, &mut decoded);
-                    &decoded
-                }
-            };
-            self.answer(scope, values, first, &mut answers)?;
+            self.answer(
+                scope,
+                self.queries.slice(first..rows.end.min(first + block_rows)),
+                first,
+                &mut answers,
+            )?;
         }
         Ok(answers)
     }

@@ -1,6 +1,7 @@
 //! The options that every kind of writing has.
 
 use crate::error::{Error, Result};
+use crate::format::Schema;
 use crate::job::Watcher;
 use crate::segment::{Thresholds, memory_needed};
 use crate::storage::{Disk, Patience, Place, SystemDisk};
@@ -43,8 +44,8 @@ impl Settings {
     }
 
     /// Fails if the caller's budget is too small to index `rows` rows.
-    pub fn check_budget(&self, rows: u64, dim: usize) -> Result<()> {
-        let needed_bytes = memory_needed(rows, dim, &self.thresholds, 1);
+    pub fn check_budget(&self, rows: u64, schema: &Schema) -> Result<()> {
+        let needed_bytes = memory_needed(rows, schema, &self.thresholds, 1);
         match self.budget_bytes {
             Some(given_bytes) if given_bytes < needed_bytes => {
                 Err(Error::BudgetTooSmall { given_bytes, needed_bytes })

@@ -1,17 +1,19 @@
 //! An open index: one commit of a mapped file.
 
+use super::hash_codes::Coder;
 use super::{Member, Search};
 use crate::error::{During, Result};
 use crate::fields::Field;
 use crate::format::{Commit, Manifest};
 use crate::id::IdKind;
 use crate::kernels::Kernels;
+use crate::method::Method;
 use crate::metric::Metric;
 use crate::segment::Store;
 use crate::storage::{Mapping, Opened, Pager, Part};
 use crate::vectors::{Element, Vectors};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// An open index file, as it was at one commit.
 ///
@@ -44,6 +46,8 @@ pub(crate) struct Snapshot {
     pub(super) manifest: Manifest,
     /// In the order of the file.
     pub(super) members: Vec<Member>,
+    /// Read on first use.
+    pub(super) coder: OnceLock<Coder>,
     by_size: Vec<usize>,
     rows: u64,
 }
@@ -75,7 +79,17 @@ impl Snapshot {
             manifest,
             members,
             by_size,
+            coder: OnceLock::new(),
         })
+    }
+
+    /// Shares the hash function of an earlier commit of the same file, which may be large.
+    fn inherit_coder(&mut self, earlier: &Snapshot) {
+        if (&self.manifest.hasher, self.manifest.schema.method)
+            == (&earlier.manifest.hasher, earlier.manifest.schema.method)
+        {
+            self.coder = earlier.coder.clone();
+        }
     }
 
     /// The members with their places.
@@ -104,7 +118,9 @@ impl Index {
         let known = earlier.map_or(&[][..], |earlier| &earlier.0.members);
         let versions = [opened.preamble.version_to_read, opened.preamble.version_to_write];
         let load = || Snapshot::new(names, versions, opened.commit, opened.map(names.0)?, known);
-        Ok(Index(Arc::new(load().map_err(|error| error.in_file(names.0))?)))
+        let mut snapshot = load().map_err(|error| error.in_file(names.0))?;
+        earlier.inspect(|earlier| snapshot.inherit_coder(&earlier.0));
+        Ok(Index(Arc::new(snapshot)))
     }
 
     /// Moves on to the newest commit of the file that now has this index's path. Tells whether that is another.
@@ -133,9 +149,14 @@ impl Index {
         &self.0.manifest.metadata
     }
 
-    /// The number of values in each vector.
+    /// The number of values in each vector. For sparse rows, it is the largest dimension that any were given.
     pub fn dim(&self) -> usize {
-        self.0.manifest.schema.dim
+        self.0.manifest.schema.dim / self.0.manifest.schema.values_per_element()
+    }
+
+    /// What it is made of, with the defaults filled in. Only the bits are left out where the build chose them.
+    pub fn method(&self) -> Method {
+        self.0.manifest.schema.method
     }
 
     /// The kind of its ids, once it has had a row.

@@ -117,7 +117,7 @@ impl Transaction {
         if !self.has_changes {
             return Ok(Committed { index: self.base, upkeep: Ok(()) });
         }
-        let planner = Planner::new(&draft.context().thresholds, self.base.dim());
+        let planner = Planner::new(&draft.context().thresholds, &self.base);
         let loads = draft.members().map(|(member, deleted)| Load::of(member, deleted)).collect();
         let may_index = planner.indexes_new(loads, draft.pending_rows(), !writer.defers_upkeep());
         if !may_index {

@@ -1,11 +1,13 @@
 //! Calibrating a file on its user's queries.
 
 use super::draft::Draft;
+use super::queries::{Queries, check_shape};
 use super::{Index, Writer};
 use crate::error::{Error, Result};
-use crate::kernels::Encoding;
-use crate::segment::{effort_ratio, measure_tuning};
-use crate::vectors::{Vectors, check_finite};
+use crate::kernels::OwnedQuery;
+use crate::method::Graph;
+use crate::segment::{Probe, calibrated_strategy, effort_ratio, measure_tuning};
+use crate::vectors::Vectors;
 
 /// Fewer queries cannot show a recall of 0.95 for one hit.
 const LEAST_QUERIES: usize = 100;
@@ -18,7 +20,7 @@ const MOST_QUERIES: usize = 2000;
 pub struct Tuned {
     /// The index with its new calibration.
     pub index: Index,
-    /// How many of the queries were used. None are if the file is so small that every search is exact.
+    /// How many of the queries were used. None are if every search of the file is exact, as when it is small.
     pub queries: usize,
 }
 
@@ -30,18 +32,23 @@ impl Writer {
     /// is kept as a ratio to the file's own calibration, so it lasts through adds and compaction.
     pub fn tune(&self, queries: Vectors) -> Result<Tuned> {
         let (file, index) = self.lock()?;
-        let values = sampled(&index, queries)?;
-        let Some((_, largest)) = index.0.largest_first().find(|(_, member)| member.segment.is_indexed())
-        else {
-            return Ok(Tuned { index, queries: 0 });
-        };
+        let (queries, shape) = (sampled(&index, queries)?, index.0.coder()?.map(|coder| &coder.shape));
+        let calibrated = index
+            .0
+            .largest_first()
+            .find_map(|(_, member)| Some((&*member.segment, calibrated_strategy(&member.segment)?)));
+        let Some(largest) = calibrated else { return Ok(Tuned { index, queries: 0 }) };
+        let method = index.method();
+        if method.given_code_bytes.is_some() && method.graph != Some(Graph::SmallWorld) {
+            return Err(Error::invalid("an index that searches by given codes cannot be tuned"));
+        }
         let mut draft = Draft::after(&self.settings, file, &index.0, 0)?;
         draft.tuning = draft
-            .run(usize::MAX, |draft| measure_tuning(draft.context(), &largest.segment, &values))?
+            .run(usize::MAX, |draft| measure_tuning(draft.context(), largest, shape, &queries))?
             .within_limit();
         let index = draft.commit()?.0;
         self.remember(&index);
-        Ok(Tuned { queries: values.len() / index.dim(), index })
+        Ok(Tuned { queries: queries.len(), index })
     }
 
     /// Commits a return to the file's own calibration.
@@ -69,20 +76,33 @@ impl Index {
     }
 }
 
-/// The values of the queries to use.
-fn sampled(index: &Index, queries: Vectors) -> Result<Vec<f32>> {
-    queries.check_dim(index.dim())?;
+/// The queries to use.
+fn sampled(index: &Index, queries: Vectors) -> Result<Vec<Probe>> {
+    let (kernels, schema) = (index.0.kernels, &index.0.manifest.schema);
+    check_shape(schema, queries)?;
     let (rows, count) = (queries.rows(), queries.rows().min(MOST_QUERIES));
     if rows < LEAST_QUERIES {
         return Err(Error::invalid(format!(
             "tuning needs at least {LEAST_QUERIES} queries, and there are {rows}"
         )));
     }
-    let mut values = vec![0.0; count * index.dim()];
-    for (place, values) in values.chunks_mut(index.dim()).enumerate() {
-        let row = place * rows / count;
-        index.0.kernels.decode(Encoding::Plain(queries.element()), queries.slice(row..row + 1).bytes, values);
-        check_finite(values, row as u64)?;
+    let (coder, mut probes) = (index.0.coder()?, Vec::with_capacity(count));
+    for row in (0..count).map(|place| place * rows / count) {
+        Queries::new(kernels, schema, queries.slice(row..row + 1), row)?.for_each(
+            &index.0,
+            row,
+            |query| {
+                let (encoding, bytes) = query.as_row(schema.encoding());
+                let code = coder.map_or(Vec::new(), |coder| {
+                    coder.codes((kernels, schema), [query].into_iter(), &[]).into()
+                });
+                probes.push(Probe {
+                    query: OwnedQuery::of_row(kernels, encoding, schema.dim, bytes),
+                    code,
+                    row: None,
+                });
+            },
+        )?;
     }
-    Ok(values)
+    Ok(probes)
 }

@@ -33,9 +33,10 @@ impl Writer {
     }
 
     fn do_all_that_is_due(&self, file: Appender, index: &Index) -> Result<Index> {
-        let (planner, loads) = (Planner::new(&self.settings.thresholds, index.dim()), Load::of_all(index));
+        let (planner, loads) = (Planner::new(&self.settings.thresholds, index), Load::of_all(index));
         let groups = planner.groups(&loads);
-        let needs_new_file = planner.needs_new_file(&loads, &groups, index.0.map.len());
+        let hasher_bytes = index.0.manifest.hasher.as_ref().map_or(0, |hasher| hasher.extent().len());
+        let needs_new_file = planner.needs_new_file(&loads, &groups, index.0.map.len() - hasher_bytes);
         if groups.is_empty() && !needs_new_file {
             return Ok(index.clone());
         }
@@ -50,7 +51,7 @@ impl Writer {
     /// Makes the largest merges in place, among segments of up to `rows` rows, that the budget and the disk allow.
     fn merge_up_to(&self, rows: usize, file: Appender, index: &Index) -> Result<Index> {
         let (planners, loads) =
-            (Planner::new(&self.settings.thresholds, index.dim()).scaled_down(rows), Load::of_all(index));
+            (Planner::new(&self.settings.thresholds, index).scaled_down(rows), Load::of_all(index));
         let plans = planners.map(|planner| planner.groups(&loads)).filter(|groups| !groups.is_empty());
         let mut rewrites = plans.filter_map(|groups| Rewrite::of_groups(&self.settings, index, &groups).ok());
         match rewrites.find(|rewrite| rewrite.check_room(&file.place, false).is_ok()) {

@@ -3,11 +3,13 @@
 //! Asking the system what it has, and starting threads, would cost a small commit more than its own work.
 //! So both wait until there is work for them.
 
+use super::Index;
 use super::settings::Settings;
-use crate::error::{During, Result};
+use crate::error::{During, Error, Result};
 use crate::format::Schema;
 use crate::kernels::Kernels;
-use crate::segment::{WriteContext, memory_needed};
+use crate::method::Method;
+use crate::segment::{Segment, WriteContext, memory_needed};
 use crate::storage::{Folder, Scratch, available_heap_bytes};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use std::sync::Arc;
@@ -21,6 +23,30 @@ pub(super) struct Workshop {
     scratch_bytes: u64,
 }
 
+impl Index {
+    /// Its one segment, and all that is needed to build parts of `method` for that outside the file.
+    pub(crate) fn workbench(&self, method: Method) -> Result<(WriteContext, &Segment)> {
+        let (snapshot, settings) = (&*self.0, Settings::default());
+        let segment = match &snapshot.members[..] {
+            [only] if only.deleted.rows() == 0 && self.len() > 1 && !self.method().has_codes() => {
+                &only.segment
+            }
+            _ => {
+                return Err(Error::invalid(
+                    "this needs an index of one segment with two rows or more, no deleted rows and no codes",
+                ));
+            }
+        };
+        let (schema, place) = (
+            Schema { method, ..snapshot.manifest.schema }.checked()?,
+            settings.place(&snapshot.path, &snapshot.location)?,
+        );
+        let context = Workshop::new(&settings, schema, &place.folder, 0)?.context;
+        context.scratch.raise_budget(available_heap_bytes() / 2);
+        Ok((context, segment))
+    }
+}
+
 impl Workshop {
     pub fn new(settings: &Settings, schema: Schema, folder: &Folder, most_rows: u64) -> Result<Workshop> {
         let context = WriteContext {
@@ -29,6 +55,7 @@ impl Workshop {
             thresholds: settings.thresholds,
             scratch: Scratch::new(folder.clone()),
             watcher: settings.watcher.clone(),
+            hasher: None,
         };
         Ok(Workshop { context, settings: settings.clone(), most_rows, pool: None, scratch_bytes: 0 })
     }
@@ -46,7 +73,7 @@ impl Workshop {
             return Ok(pool.clone());
         }
         let (Settings { budget_bytes, threads, thresholds, .. }, context) = (&self.settings, &self.context);
-        let needed = |threads| memory_needed(self.most_rows, context.schema.dim, thresholds, threads);
+        let needed = |threads| memory_needed(self.most_rows, &context.schema, thresholds, threads);
         let budget_bytes = budget_bytes.unwrap_or_else(|| available_heap_bytes() / 2);
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         // Threads beyond the cores gain nothing, and a slip of the finger should not exhaust the system.

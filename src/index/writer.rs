@@ -82,7 +82,7 @@ impl Writer {
     /// Locks the file, and starts a transaction on its newest commit.
     pub fn begin(&self) -> Result<Transaction> {
         let (file, base) = self.lock()?;
-        self.settings.check_budget(0, base.dim())?;
+        self.settings.check_budget(0, &base.0.manifest.schema)?;
         let intake = Intake::new(Draft::after(&self.settings, file, &base.0, u64::MAX)?);
         Ok(Transaction::new(self.clone(), base, intake))
     }
@@ -106,7 +106,7 @@ impl Writer {
     /// Makes a new, compact index at this writer's path, with the rows of all `sources`.
     ///
     /// They must agree in dimension, metric, element type, storage and kind of ids, and share no id. Their
-    /// fields are joined by name. The metadata, the tuning, the seed and the code length are those of the first.
+    /// fields are joined by name. The metadata, the tuning, the seed, the method and its hash function are those of the first.
     pub fn merge(&self, sources: &[impl AsRef<Path>]) -> Result<Index> {
         // The lock comes first, as the file to be replaced may be a source.
         let file = self.new_file()?;

@@ -100,6 +100,16 @@ impl Kernels {
         })
     }
 
+    /// Lowers each key by `gain` times the amount by which its bound exceeds `least_bound`.
+    pub fn lower_keys(self, keys: &mut [[f32; 16]], bounds: &[[f32; 16]], least_bound: f32, gain: f32) {
+        with_simd!(self, simd => {
+            for (keys, bounds) in keys.iter_mut().zip(bounds) {
+                let excess = simd.max(simd.splat(0.0), simd.sub(simd.load(bounds), simd.splat(least_bound)));
+                *keys = simd.store(simd.mul_add(excess, simd.splat(-gain), simd.load(keys)));
+            }
+        })
+    }
+
     /// A key that about `count` of `keys` do not exceed, or a few more. It is a guess where some are NaN.
     pub fn some_least_key(self, keys: &[[f32; 16]], count: usize) -> Option<f32> {
         if count > MINIMA {

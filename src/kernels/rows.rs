@@ -38,16 +38,6 @@ pub(crate) fn entries(row: &[u8]) -> &[Entry] {
     FromBytes::ref_from_bytes(row.get(size_of::<Entry>()..).unwrap_or_default()).unwrap_or_default()
 }
 
-/// Whether a writer may have written this sparse row.
-pub(crate) fn is_sound_sparse_row(row: &[u8], dim: usize) -> bool {
-    let entries = entries(row);
-    row.starts_with(&(entries.len() as u64).to_le_bytes())
-        && row.len() == size_of::<Entry>() * (entries.len() + 1)
-        && entries.is_sorted_by(|a, b| a.index < b.index)
-        && entries.last().is_none_or(|last| (last.index as usize) < dim)
-        && entries.iter().all(|entry| entry.value.is_finite() && entry.value != 0.0)
-}
-
 impl Encoding {
     /// The encoding of a caller's own rows, but for packed bits, which only the metric tells from bytes.
     pub fn of(element: Element) -> Encoding {
@@ -80,6 +70,18 @@ impl Encoding {
                 if self == Encoding::Sparse { u32::from_le_bytes(*bytes.first_chunk()?) as usize } else { 0 };
             bytes.split_off(..(units + 1) * self.row_bytes(dim))
         })
+    }
+
+    /// Whether a writer may have written this row of bits or entries.
+    pub fn is_sound(self, row: &[u8], dim: usize) -> bool {
+        if self == Encoding::Bits {
+            return row.last().is_some_and(|last| last.trailing_zeros() as usize >= 8 * row.len() - dim);
+        }
+        let entries = entries(row);
+        row.starts_with(&(entries.len() as u64).to_le_bytes())
+            && entries.is_sorted_by(|a, b| a.index < b.index)
+            && entries.last().is_none_or(|last| (last.index as usize) < dim)
+            && entries.iter().all(|entry| entry.value.is_finite() && entry.value != 0.0)
     }
 
     pub fn name(self) -> &'static str {
@@ -218,6 +220,7 @@ impl EncodedRows {
 /// A row that serves as a query.
 #[derive(Clone)]
 pub(crate) struct OwnedQuery {
+    /// Empty for a sparse row.
     pub values: Vec<f32>,
     stored: Vec<u8>,
     encoding: Encoding,
@@ -225,12 +228,13 @@ pub(crate) struct OwnedQuery {
 
 impl OwnedQuery {
     pub fn of_row(kernels: Kernels, encoding: Encoding, dim: usize, row: &[u8]) -> OwnedQuery {
-        if !encoding.has_numbers() {
-            return OwnedQuery { values: Vec::new(), stored: row.to_vec(), encoding };
+        let (mut values, stored) =
+            (Vec::new(), if encoding.has_numbers() { Vec::new() } else { row.to_vec() });
+        if encoding != Encoding::Sparse {
+            values.resize(dim, 0.0);
+            kernels.decode(encoding, row, &mut values);
         }
-        let mut values = vec![0.0; dim];
-        kernels.decode(encoding, row, &mut values);
-        OwnedQuery { values, stored: Vec::new(), encoding }
+        OwnedQuery { values, stored, encoding }
     }
 
     pub fn query(&self, kernels: Kernels, metric: Metric) -> ExactQuery<'_> {

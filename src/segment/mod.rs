@@ -5,16 +5,18 @@ mod deleted;
 mod reader;
 mod search;
 mod select;
+mod structures;
 mod write;
 
 pub(crate) use columns::StoredColumn;
 pub(crate) use deleted::Deleted;
 pub(crate) use reader::Segment;
 pub(crate) use search::{Eligible, LEAST_PLANNED_BATCH, Matches, Nearest, Seeker, Target, effort_ratio};
-pub use search::{Hit, Quality, Work};
+pub use search::{Gnns, Hit, Quality, Start, Strategy, Work};
 pub(crate) use select::{RowSet, select_rows};
 pub(crate) use write::{
-    DeleteMarks, Input, InputIds, InputValues, Labels, Structure, WriteContext, copy_segment, measure_tuning,
-    memory_needed, write_segment,
+    DeleteMarks, Input, InputIds, InputValues, KnnGraph, Labels, Probe, Structure, WriteContext,
+    calibrated_strategy, code_shape, compared_pairs, copy_segment, measure_tuning, memory_needed,
+    train_hasher, write_loose_section, write_segment,
 };
 pub use write::{Store, Thresholds};

@@ -4,36 +4,43 @@
 //! verified on first use. Anchors, codes, buckets and edges only steer a search, and are only bounded.
 
 use super::columns::{Columns, StoredColumn};
+use super::structures::Structures;
 use crate::buckets::BucketTree;
 use crate::codes::Space;
 use crate::error::{Error, Result};
 use crate::fields::{Field, Value};
 use crate::format::{Calibration, Descriptor, Model, Section, SectionKind, Verifier};
-use crate::graph::Csr;
+use crate::graph::{Csr, MAX_DEGREE};
 use crate::id::{IdKind, IdRef, MAX_ID_BYTES};
-use crate::kernels::{Line, Plane};
+use crate::kernels::{Encoding, ExactQuery, Kernels, Line, OwnedQuery, Plane};
 use crate::sorted::first_where;
 use crate::storage::{Mapping, Pager, Phase};
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use zerocopy::FromBytes;
 
 pub(crate) struct Segment {
     pub map: Arc<Mapping>,
     pub descriptor: Descriptor,
     pub pager: Pager,
+    /// For sparse rows, the mean.
     pub row_bytes: usize,
     rows_per_block: u32,
-    vectors: Verifier,
+    pub(super) vectors: Verifier,
+    /// Where each sparse row ends among the vectors.
+    row_ends: Option<Verifier>,
     ids: Verifier,
     /// Where ids are text, `ids` holds the end of each in this.
     id_text: Option<Verifier>,
     id_order: Verifier,
     columns: Option<Columns>,
-    /// A small segment has none, and is scanned.
+    /// The parts of the small-world graph. A small segment has none.
     steering: Option<Steering>,
-    /// Missing only while the build is making it.
+    pub(super) structures: Structures,
+    /// That of a walk, which every indexed segment has once it is built, and that of ranking by hash codes.
     calibration: Option<Verifier>,
+    code_calibration: Option<Verifier>,
 }
 
 struct Steering {
@@ -70,22 +77,31 @@ impl Segment {
             section => Err(section.damaged(0, "wrong length")),
         };
         let (rows, row_bytes) = (descriptor.rows, descriptor.encoding.row_bytes(descriptor.schema.dim));
-        let vectors = array(SectionKind::Vectors, rows, row_bytes)?;
+        let row_ends = (descriptor.encoding == Encoding::Sparse)
+            .then(|| array(SectionKind::RowEnds, rows, 8))
+            .transpose()?;
+        let vectors = if row_ends.is_some() {
+            section(SectionKind::Vectors)?
+        } else {
+            array(SectionKind::Vectors, rows, row_bytes)?
+        };
         if !vectors.block_bytes.is_multiple_of(row_bytes) {
             return Err(vectors.damaged(0, "its blocks do not hold whole rows"));
         }
-        let steering = descriptor.section(SectionKind::Model).map(|model| -> Result<Steering> {
-            Ok(Steering {
-                model: Verifier::new(model.clone()),
-                anchors: section(SectionKind::Anchors)?,
-                codes: array(SectionKind::Codes, rows, size_of::<Line>())?,
-                refinements: section(SectionKind::Refinements)?,
-                tree: section(SectionKind::BucketTree)?,
-                tree_codes: section(SectionKind::BucketCodes)?,
-                offsets: array(SectionKind::EdgeOffsets, rows + 1, 4)?,
-                edges: section(SectionKind::Edges)?,
-            })
-        });
+        let steering = descriptor.section(SectionKind::Model).filter(|_| row_ends.is_none()).map(
+            |model| -> Result<Steering> {
+                Ok(Steering {
+                    model: Verifier::new(model.clone()),
+                    anchors: section(SectionKind::Anchors)?,
+                    codes: array(SectionKind::Codes, rows, size_of::<Line>())?,
+                    refinements: section(SectionKind::Refinements)?,
+                    tree: section(SectionKind::BucketTree)?,
+                    tree_codes: section(SectionKind::BucketCodes)?,
+                    offsets: array(SectionKind::EdgeOffsets, rows + 1, 4)?,
+                    edges: section(SectionKind::Edges)?,
+                })
+            },
+        );
         let ids = array(SectionKind::Ids, rows, 8)?;
         let id_text = (descriptor.schema.ids == Some(IdKind::Text))
             .then(|| section(SectionKind::IdText))
@@ -95,14 +111,17 @@ impl Segment {
             id_text: id_text.map(Verifier::new),
             columns: descriptor.section(SectionKind::Fields).cloned().map(Columns::new),
             rows_per_block: (vectors.block_bytes / row_bytes) as u32,
+            row_bytes: row_bytes.max(vectors.range.len() / rows),
             vectors: Verifier::new(vectors),
+            row_ends: row_ends.map(Verifier::new),
+            structures: Structures::new(&descriptor)?,
+            code_calibration: descriptor.section(SectionKind::CodeCalibration).cloned().map(Verifier::new),
             ids: Verifier::new(ids),
             id_order: Verifier::new(array(SectionKind::IdOrder, rows, 4)?),
             steering: steering.transpose()?,
             calibration: descriptor.section(SectionKind::Calibration).cloned().map(Verifier::new),
             map,
             descriptor,
-            row_bytes,
         })
     }
 
@@ -110,19 +129,28 @@ impl Segment {
         self.descriptor.rows
     }
 
+    /// Whether it has all that its method gives a large segment.
     pub fn is_indexed(&self) -> bool {
-        self.steering.is_some()
+        self.steering.is_some() || self.calibration.is_some()
     }
 
     /// Checks every block of every section.
     pub fn verify_all(&self) -> Result<()> {
-        self.descriptor.sections.iter().try_for_each(|section| {
-            let verifier = Verifier::new(section.clone());
-            let verify = |piece: Range<usize>| verifier.read(&self.map, piece).map(drop);
+        self.descriptor
+            .sections
+            .iter()
+            .try_for_each(|section| self.verify_whole(&Verifier::new(section.clone())))
+    }
+
+    pub(super) fn verify_whole(&self, verifier: &Verifier) -> Result<()> {
+        if !verifier.is_wholly_verified.load(Relaxed) {
+            let Section { range, block_bytes, .. } = &verifier.section;
             self.map
-                .stream(section.range.start, section.range.len(), section.block_bytes)
-                .try_for_each(verify)
-        })
+                .stream(range.start, range.len(), *block_bytes)
+                .try_for_each(|piece| verifier.read(&self.map, piece).map(drop))?;
+            verifier.is_wholly_verified.store(true, Relaxed);
+        }
+        Ok(())
     }
 
     pub fn index_view(&self) -> Result<Option<IndexView<'_>>> {
@@ -153,8 +181,11 @@ impl Segment {
                 return Err(section.damaged(0, "wrong length"));
             }
         }
-        let graph =
-            Csr { offsets: steering.offsets.unverified(file)?, edges: steering.edges.unverified(file)? };
+        let graph = Csr {
+            offsets: steering.offsets.unverified(file)?,
+            edges: steering.edges.unverified(file)?,
+            max_degree: MAX_DEGREE,
+        };
         let space = Space {
             metric: self.descriptor.schema.metric,
             mean: model.mean.into(),
@@ -174,22 +205,66 @@ impl Segment {
     }
 
     pub fn calibration(&self) -> Result<Option<Calibration<'_>>> {
-        self.calibration
-            .as_ref()
-            .map(|table| Calibration::parse(&table.section, table.read_all(&self.map)?))
-            .transpose()
+        self.read_calibration(&self.calibration)
     }
 
-    /// Where some rows' vectors lie in the file.
+    pub fn code_calibration(&self) -> Result<Option<Calibration<'_>>> {
+        self.read_calibration(&self.code_calibration)
+    }
+
+    fn read_calibration(&self, table: &Option<Verifier>) -> Result<Option<Calibration<'_>>> {
+        table.as_ref().map(|table| Calibration::parse(&table.section, table.read_all(&self.map)?)).transpose()
+    }
+
+    /// Where some rows' vectors lie in their section. Damaged ends of sparse rows give another range within it.
+    #[inline]
+    fn offsets_of(&self, rows: Range<usize>) -> Range<usize> {
+        let Some(ends) = &self.row_ends else {
+            return rows.start * self.row_bytes..rows.end * self.row_bytes;
+        };
+        let ends = self.map[ends.section.range.clone()].as_chunks().0;
+        let start_of =
+            |row: usize| row.checked_sub(1).map_or(0, |before| u64::from_le_bytes(ends[before]) as usize);
+        let end = start_of(rows.end).min(self.vectors.section.range.len());
+        start_of(rows.start).min(end)..end
+    }
+
+    /// Where they lie in the file.
     #[inline]
     pub fn vector_range(&self, rows: Range<usize>) -> Range<usize> {
-        let start = self.vectors.section.range.start;
-        start + rows.start * self.row_bytes..start + rows.end * self.row_bytes
+        let (start, offsets) = (self.vectors.section.range.start, self.offsets_of(rows));
+        start + offsets.start..start + offsets.end
     }
 
     /// The verified vectors of some rows.
     pub fn vectors(&self, rows: Range<usize>) -> Result<&[u8]> {
-        self.vectors.read(&self.map, rows.start * self.row_bytes..rows.end * self.row_bytes)
+        let vectors = self.vectors.read(&self.map, self.offsets_of(rows.clone()))?;
+        if let Some(ends) = &self.row_ends {
+            ends.read(&self.map, 8 * rows.start.saturating_sub(1)..8 * rows.end)?;
+            let mut stored = Encoding::Sparse.rows(0, vectors).map(<[u8]>::len);
+            if let Some(row) =
+                rows.into_iter().find(|&row| stored.next() != Some(self.offsets_of(row..row + 1).len()))
+            {
+                return Err(ends.section.damaged(8 * row, "a row does not end where its count says"));
+            }
+        }
+        Ok(vectors)
+    }
+
+    pub fn query_of(&self, kernels: Kernels, row: u32) -> Result<OwnedQuery> {
+        let vector = self.vectors(row as usize..row as usize + 1)?;
+        Ok(OwnedQuery::of_row(kernels, self.descriptor.encoding, self.descriptor.schema.dim, vector))
+    }
+
+    /// The distance to one row.
+    pub fn distance(&self, kernels: Kernels, query: &ExactQuery, row: u32) -> Result<f64> {
+        let distance = kernels.distance(
+            query,
+            self.descriptor.encoding,
+            self.vectors(row as usize..row as usize + 1)?,
+            &[],
+        );
+        if distance.is_finite() { Ok(distance) } else { Err(self.not_finite(row)) }
     }
 
     /// A row's vector. Nothing that depends on it may be used until [`Segment::verify_vector`] has passed.
@@ -200,13 +275,22 @@ impl Segment {
 
     #[inline]
     pub fn verify_vector(&self, row: u32) -> Result<()> {
+        if self.row_ends.is_some() {
+            return self.vectors(row as usize..row as usize + 1).map(drop);
+        }
         self.vectors.verify_block(&self.map, (row / self.rows_per_block) as usize)
     }
 
     /// The small things that reranking a row reads beside its vector: its checksum and its id.
     #[inline]
     pub fn side_reads(&self, row: u32) -> [&[u8]; 2] {
-        let checksum = self.vectors.checksum_offset((row / self.rows_per_block) as usize);
+        let block = match self.row_ends {
+            None => (row / self.rows_per_block) as usize,
+            Some(_) => {
+                self.offsets_of(row as usize..row as usize + 1).start / self.vectors.section.block_bytes
+            }
+        };
+        let checksum = self.vectors.checksum_offset(block);
         [&self.map[checksum..][..4], &self.map[self.ids.section.range.start + 8 * row as usize..][..8]]
     }
 
@@ -218,7 +302,9 @@ impl Segment {
 
     /// An error for a row that passed its checksum, but that no writer may have written.
     pub fn not_finite(&self, row: u32) -> Error {
-        self.vectors.section.damaged(row as usize * self.row_bytes, "a vector is not finite")
+        self.vectors
+            .section
+            .damaged(self.offsets_of(row as usize..row as usize + 1).start, "a vector is not finite")
     }
 
     #[inline]

@@ -13,6 +13,9 @@ use std::sync::Arc;
 #[cfg(target_os = "linux")]
 const HUGE_BYTES: usize = 2 << 20;
 
+/// A long pass over a file reads so much at a time.
+pub(crate) const PIECE_BYTES: usize = 8 << 20;
+
 /// The committed bytes of an index file, read-only.
 pub(crate) struct Mapping {
     map: Mmap,
@@ -48,28 +51,29 @@ impl Mapping {
     /// Starts reading `range` from the disk, and returns at once.
     pub fn announce(&self, range: Range<usize>) {
         // The kernel silently cuts each announcement down to about its read-ahead size.
-        const PIECE_BYTES: usize = 128 << 10;
+        const ANNOUNCED_BYTES: usize = 128 << 10;
         let end = range.end.min(self.map.len());
-        for _start in (range.start..end).step_by(PIECE_BYTES) {
+        for _start in (range.start..end).step_by(ANNOUNCED_BYTES) {
             #[cfg(unix)]
-            let _ = self.map.advise_range(memmap2::Advice::WillNeed, _start, PIECE_BYTES.min(end - _start));
+            let _ =
+                self.map.advise_range(memmap2::Advice::WillNeed, _start, ANNOUNCED_BYTES.min(end - _start));
         }
     }
 
     /// Cuts the `bytes` bytes at `start` into pieces of whole `unit`s, counted from `start`. Each is read
     /// from the disk in one go as it is taken.
     pub fn stream(&self, start: usize, bytes: usize, unit: usize) -> impl Iterator<Item = Range<usize>> {
-        let piece_bytes = (8usize << 20).next_multiple_of(unit);
+        let piece_bytes = PIECE_BYTES.next_multiple_of(unit);
         (0..bytes).step_by(piece_bytes).map(move |offset| {
             let piece = offset..bytes.min(offset + piece_bytes);
-            let range = start + piece.start..start + piece.end;
-            if bytes > piece_bytes {
-                self.read_in(range)
-            } else {
-                self.announce(range)
-            }
+            self.fetch(start + piece.start..start + piece.end, bytes > piece_bytes);
             piece
         })
+    }
+
+    /// Reads one piece of a pass. Only a long pass is worth huge pages.
+    pub fn fetch(&self, range: Range<usize>, is_long_pass: bool) {
+        if is_long_pass { self.read_in(range) } else { self.announce(range) }
     }
 
     /// Reads `range` into the page cache, in huge pages where the system has them.

@@ -20,7 +20,7 @@ pub use disk::{Disk, Operation};
 pub(crate) use growing::{Growing, Strings};
 pub(crate) use lock::{Lock, Patience};
 pub(crate) use lookup::Lookup;
-pub(crate) use mapping::{Mapping, prefer_huge_pages};
+pub(crate) use mapping::{Mapping, PIECE_BYTES, prefer_huge_pages};
 pub(crate) use memory::available_heap_bytes;
 pub(crate) use open::Opened;
 pub(crate) use output::{Destination, Output};

@@ -13,21 +13,22 @@ use std::ops::Range;
 #[derive(Clone, Copy)]
 enum Piece<'m> {
     Segment(&'m SegmentEntry),
-    Deletes(&'m Section),
+    /// Deletes, or the hash function.
+    Loose(&'m Section),
 }
 
 impl Piece<'_> {
     fn extent(self) -> Range<usize> {
         match self {
             Piece::Segment(entry) => entry.range.clone(),
-            Piece::Deletes(section) => section.extent(),
+            Piece::Loose(section) => section.extent(),
         }
     }
 
     fn is_same(self, other: Piece) -> bool {
         match (self, other) {
             (Piece::Segment(one), Piece::Segment(other)) => one.is_same_segment(other),
-            (Piece::Deletes(one), Piece::Deletes(other)) => one == other,
+            (Piece::Loose(one), Piece::Loose(other)) => one == other,
             _ => false,
         }
     }
@@ -36,8 +37,9 @@ impl Piece<'_> {
 /// The pieces that end after `start`, in the order of the file.
 fn pieces_from(manifest: &Manifest, start: usize) -> Vec<Piece<'_>> {
     let all = manifest.segments.iter().flat_map(|entry| {
-        std::iter::once(Piece::Segment(entry)).chain(entry.deletes.sections().map(Piece::Deletes))
+        std::iter::once(Piece::Segment(entry)).chain(entry.deletes.sections().map(Piece::Loose))
     });
+    let all = all.chain(manifest.hasher.iter().map(Piece::Loose));
     let mut pieces: Vec<_> = all.filter(|piece| piece.extent().end > start).collect();
     pieces.sort_by_key(|piece| (piece.extent().start, piece.extent().end));
     pieces
@@ -91,7 +93,7 @@ impl Checker<'_> {
             self.problem("manifest", offset, format_args!("in its tuning, {problem}"));
         }
         let fields = manifest.fields.iter().map(|field| (&field.folded_name[..], field.field_type)).collect();
-        let mut lookups = Vec::new();
+        let (mut lookups, shape) = (Vec::new(), self.check_hasher(manifest)?);
         for entry in &manifest.segments {
             if Some(*entry.ids.end()) > manifest.highest_id {
                 self.problem("manifest", offset, "a segment has an id above the highest ever used");
@@ -99,7 +101,7 @@ impl Checker<'_> {
             if manifest.sequence == 1 && entry.deletes.rows > 0 {
                 self.problem("manifest", offset, "commit 1 has deleted rows");
             }
-            let lookup = self.check_segment(entry, &manifest.schema, Some(&fields))?;
+            let lookup = self.check_segment(entry, &manifest.schema, Some((&fields, shape.as_ref())))?;
             let are_deletes_sound = self.check_deletes(entry, offset);
             lookups.extend(lookup.filter(|_| are_deletes_sound));
         }
@@ -165,11 +167,18 @@ impl Checker<'_> {
 
     fn check_succession(&mut self, manifest: &Manifest, end: usize, next: &Manifest) {
         let ids = manifest.schema.ids.or(next.schema.ids);
+        let dim = if manifest.schema.is_sparse() {
+            manifest.schema.dim.max(next.schema.dim)
+        } else {
+            manifest.schema.dim
+        };
         let next_names = next.fields.iter().map(Field::name).take(manifest.fields.len());
         let problem = if manifest.sequence.checked_add(1) != Some(next.sequence) {
             "the next commit does not have the next sequence number"
-        } else if (Schema { ids, ..manifest.schema }) != next.schema {
+        } else if (Schema { ids, dim, ..manifest.schema }) != next.schema {
             "the next commit has another schema"
+        } else if manifest.hasher.is_some() && manifest.hasher != next.hasher {
+            "the next commit has another hasher"
         } else if manifest.highest_id > next.highest_id {
             "the next commit has a lower highest id"
         } else if !manifest.fields.iter().map(Field::name).eq(next_names) {
@@ -195,7 +204,7 @@ impl Checker<'_> {
             match piece {
                 _ if meet(unmet, piece) => {}
                 Piece::Segment(entry) => _ = self.check_segment(entry, &manifest.schema, None)?,
-                Piece::Deletes(section) => _ = self.check_section(section, NO_RULE),
+                Piece::Loose(section) => _ = self.check_section(section, NO_RULE),
             }
         }
         self.check_padding(free..end - manifest.bytes());

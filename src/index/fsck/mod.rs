@@ -6,6 +6,7 @@
 mod blocks;
 mod columns;
 mod commits;
+mod directories;
 mod ids;
 mod report;
 mod rows;

@@ -2,15 +2,28 @@
 
 use super::blocks::NO_RULE;
 use super::report::Checker;
-use crate::format::{Deletes, Section, SegmentEntry};
+use super::segment::Sections;
+use crate::format::{Deletes, Section, SectionKind, SegmentEntry};
 use crate::kernels::Encoding;
 use crate::segment::Segment;
 use crate::vectors::Element;
 
 impl Checker<'_> {
-    pub fn check_vectors(&mut self, segment: &Segment, vectors: &Section) {
-        let map = self.map;
-        let (encoding, row_bytes) = (segment.descriptor.encoding, segment.row_bytes);
+    /// Tells whether they are sound.
+    pub fn check_vectors(&mut self, segment: &Segment, sections: &mut Sections) -> bool {
+        let (map, vectors) = (self.map, &sections.take(SectionKind::Vectors));
+        let (encoding, row_bytes, dim) =
+            (segment.descriptor.encoding, segment.row_bytes, segment.descriptor.schema.dim);
+        if encoding == Encoding::Sparse {
+            return self.check_sparse_rows(segment, vectors, &sections.take(SectionKind::RowEnds));
+        } else if encoding == Encoding::Bits {
+            return self.check_section(vectors, &|piece| {
+                let row = encoding
+                    .rows(dim, &map[vectors.range.clone()][piece.clone()])
+                    .position(|row| !encoding.is_sound(row, dim))?;
+                Some((piece.start + row * row_bytes, "a bit is set beyond the dimension"))
+            });
+        }
         self.check_section(vectors, &|piece| {
             let bytes = &map[vectors.range.clone()][piece.clone()];
             if are_finite(encoding, bytes, row_bytes) {
@@ -18,7 +31,26 @@ impl Checker<'_> {
             }
             let row = bytes.chunks(row_bytes).position(|row| !are_finite(encoding, row, row_bytes))?;
             Some((piece.start + row * row_bytes, "a vector is not finite"))
-        });
+        })
+    }
+
+    fn check_sparse_rows(&mut self, segment: &Segment, vectors: &Section, ends: &Section) -> bool {
+        if !(self.check_section(vectors, NO_RULE) & self.check_section(ends, NO_RULE)) {
+            return false;
+        }
+        let (mut rows, mut start) = (Encoding::Sparse.rows(0, &self.map[vectors.range.clone()]), 0);
+        for (place, &end) in ends.unverified::<u64>(self.map).unwrap_or_default().iter().enumerate() {
+            let Some(row) = rows.next().filter(|row| (start + row.len()) as u64 == end) else {
+                return self.require(ends, Some((8 * place, "a row does not end where its count says")));
+            };
+            if !Encoding::Sparse.is_sound(row, segment.descriptor.schema.dim) {
+                let problem =
+                    "a row's indices do not ascend below the dimension, or a value is zero or not finite";
+                return self.require(vectors, Some((start, problem)));
+            }
+            start += row.len();
+        }
+        self.require(vectors, (start < vectors.range.len()).then_some((start, "bytes follow the last row")))
     }
 
     /// Tells whether the deletes of `entry`, which lies in the manifest at `manifest_offset`, are sound.

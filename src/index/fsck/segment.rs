@@ -4,17 +4,19 @@ use super::blocks::NO_RULE;
 use super::columns::FieldTypes;
 use super::ids::Lookup;
 use super::report::Checker;
+use crate::buckets::CodeShape;
 use crate::error::Result;
 use crate::format::{Descriptor, Schema, Section, SectionKind, SegmentEntry};
 use crate::segment::Segment;
 
 impl<'a> Checker<'a> {
-    /// Checks checksums and padding, and with the current `fields` the content too. Returns the ids, if they pass.
+    /// Checks checksums and padding, and with the `current` fields and shape of codes the content too.
+    /// Returns the ids, if they pass.
     pub fn check_segment(
         &mut self,
         entry: &SegmentEntry,
         schema: &Schema,
-        fields: Option<&FieldTypes>,
+        current: Option<(&FieldTypes, Option<&CodeShape>)>,
     ) -> Result<Option<Lookup<'a>>> {
         let Some(descriptor) = self.accept(Descriptor::parse(self.map, entry, schema))? else {
             self.count("unknown", entry.range.len());
@@ -23,7 +25,7 @@ impl<'a> Checker<'a> {
         self.count("segment descriptors", entry.descriptor_bytes);
         let mut unchecked = self.check_body(entry, &descriptor);
         let mut lookup = None;
-        if let Some(fields) = fields
+        if let Some((fields, shape)) = current
             && let Some(segment) = self.accept(Segment::new(self.map.clone(), descriptor, entry.range.end))?
         {
             if !schema.encodings().any(|encoding| encoding == segment.descriptor.encoding) {
@@ -34,12 +36,15 @@ impl<'a> Checker<'a> {
                 );
             }
             let mut sections = Sections(&mut unchecked);
-            self.check_vectors(&segment, &sections.take(SectionKind::Vectors));
+            self.check_method(&segment, schema, entry.body().end);
+            let are_rows_sound = self.check_vectors(&segment, &mut sections);
             if let Some(section) = sections.take_if_there(SectionKind::Fields) {
                 self.check_columns(&section, segment.rows(), fields)?;
             }
             lookup = self.check_ids(entry, schema.ids, &mut sections);
             self.check_steering(&segment, &mut sections)?;
+            self.check_tables(&segment, shape, are_rows_sound, &mut sections)?;
+            self.check_postings(&segment, are_rows_sound, &mut sections)?;
         }
         unchecked.iter().for_each(|section| _ = self.check_section(section, NO_RULE));
         Ok(lookup)

@@ -5,8 +5,8 @@ use super::report::Checker;
 use super::segment::Sections;
 use crate::buckets::{LEVELS, MAX_LEAF_ROWS};
 use crate::error::Result;
-use crate::format::{Model, Section, SectionKind};
-use crate::graph::{Csr, MAX_DEGREE};
+use crate::format::{Calibration, Model, Section, SectionKind};
+use crate::graph::Csr;
 use crate::kernels::{Line, Tail, as_values};
 use crate::segment::Segment;
 use std::ops::Range;
@@ -16,28 +16,31 @@ use zerocopy::{FromBytes, IntoBytes};
 impl Checker<'_> {
     /// Leaves those sections in `sections` whose rules depend on one that has failed.
     pub fn check_steering(&mut self, segment: &Segment, sections: &mut Sections) -> Result<()> {
-        if segment.is_indexed() {
-            self.check_graph(segment.rows(), sections)?;
+        self.check_graph(segment, sections)?;
+        if segment.descriptor.section(SectionKind::Model).is_some() {
             self.check_codes(segment, sections)?;
         }
-        if let Some(section) = sections.take_if_there(SectionKind::Calibration)
-            && self.check_section(&section, NO_RULE)
-            && let Some(Some(calibration)) = self.accept(segment.calibration())?
-        {
-            self.require(&section, calibration.fault());
+        for kind in [SectionKind::Calibration, SectionKind::CodeCalibration] {
+            if let Some(section) = sections.take_if_there(kind)
+                && self.check_section(&section, NO_RULE)
+                && let Some(calibration) =
+                    self.accept(Calibration::parse(&section, &self.map[section.range.clone()]))?
+            {
+                self.require(&section, calibration.fault());
+            }
         }
         Ok(())
     }
 
-    fn check_graph(&mut self, rows: usize, sections: &mut Sections) -> Result<()> {
-        let (map, [offsets, edges]) =
-            (self.map, [SectionKind::EdgeOffsets, SectionKind::Edges].map(|kind| sections.take(kind)));
-        let graph =
-            Csr { offsets: offsets.unverified(map)?, edges: edges.unverified(map).unwrap_or_default() };
-        if !self.check_section(&offsets, &|piece| {
-            offset_fault(graph.offsets, edges.range.len(), entries_in(piece, 4))
-        }) {
+    fn check_graph(&mut self, segment: &Segment, sections: &mut Sections) -> Result<()> {
+        let Some(Some(graph)) = self.accept(segment.graph())? else { return Ok(()) };
+        let (rows, [offsets, edges]) =
+            (segment.rows(), [SectionKind::EdgeOffsets, SectionKind::Edges].map(|kind| sections.take(kind)));
+        if !self.check_section(&offsets, &|piece| offset_fault(graph, entries_in(piece, 4))) {
             self.check_section(&edges, NO_RULE);
+            return Ok(());
+        } else if segment.descriptor.schema.method.has_knn_graph() {
+            self.check_section(&edges, &|piece| neighbour_fault(graph, entries_in(piece, 4)));
             return Ok(());
         }
         // A flag of its own for each row lets threads set it with a plain store.
@@ -95,24 +98,41 @@ fn anchor_of(line: &Line) -> usize {
     Tail::read_from_bytes(&line.0[Tail::OFFSET..]).map_or(0, |tail| tail.anchor().into())
 }
 
-fn offset_fault(offsets: &[u32], edge_bytes: usize, entries: Range<usize>) -> Option<Fault> {
+fn offset_fault(Csr { offsets, edges, max_degree }: Csr, entries: Range<usize>) -> Option<Fault> {
     entries.into_iter().find_map(|row| {
         let problem = match offsets.get(row + 1).map(|end| end.checked_sub(offsets[row])) {
             _ if row == 0 && offsets[0] != 0 => "the first offset is not 0",
             Some(None) => "the offsets fall",
-            Some(Some(degree)) if degree as usize > MAX_DEGREE => "a row has too many edges",
-            None if 4 * offsets[row] as usize != edge_bytes => "the last offset is not the number of edges",
+            Some(Some(degree)) if degree as usize > max_degree => "a row has too many edges",
+            None if offsets[row] as usize != edges.len() => "the last offset is not the number of edges",
             _ => return None,
         };
         Some((4 * row, problem))
     })
 }
 
-/// Checks the rows whose edges start among `entries`, and flags the later rows that they lead to.
+/// The rows whose edges start among `entries`.
+fn rows_starting_in(graph: Csr, entries: Range<usize>) -> [usize; 2] {
+    let starts = &graph.offsets[..graph.offsets.len() - 1];
+    [entries.start, entries.end].map(|entry| starts.partition_point(|&start| (start as usize) < entry))
+}
+
+/// Checks those rows of a kNN graph.
+fn neighbour_fault(graph: Csr, entries: Range<usize>) -> Option<Fault> {
+    let ([first, end], mut sorted) = (rows_starting_in(graph, entries), Vec::new());
+    let row = (first..end).find(|&row| {
+        sorted.clear();
+        sorted.extend(graph.edges_of(row as u32).iter().chain([&(row as u32)]));
+        sorted.sort_unstable();
+        descents(&sorted) > 0 || sorted[sorted.len() - 1] as usize >= graph.offsets.len() - 1
+    })?;
+    Some((4 * graph.offsets[row] as usize, "a row's neighbours are not distinct other rows"))
+}
+
+/// Checks those rows of a small-world graph, and flags the later rows that they lead to.
 fn edge_fault(graph: Csr, reached: &[AtomicBool], entries: Range<usize>) -> Option<Fault> {
     let starts = &graph.offsets[..reached.len()];
-    let [first, end] =
-        [entries.start, entries.end].map(|entry| starts.partition_point(|&start| (start as usize) < entry));
+    let [first, end] = rows_starting_in(graph, entries);
     let (start, mut boundary_descents) = (graph.offsets[first] as usize, 0);
     let all = &graph.edges[start..graph.offsets[end] as usize];
     for (row, &at) in (first..).zip(&starts[first..end]) {

@@ -13,6 +13,7 @@ pub use id_set::IdSet;
 
 use super::draft::{Draft, RowFields};
 use super::fsck::Front;
+use super::hash_codes::read_hasher;
 use super::rewrite::encoding_for;
 use super::{Index, Writer};
 use crate::error::{Error, Result};
@@ -99,10 +100,18 @@ impl Writer {
         sources.sort_by_key(|source| !source.listing.is_current);
         let current = sources.iter().filter(|source| source.listing.is_current);
         let rows: usize = current.clone().map(|source| source.listing.entry.live_rows()).sum();
-        self.settings.check_budget(rows as u64, survey.schema.dim)?;
+        self.settings.check_budget(rows as u64, &survey.schema)?;
         let mut draft = Draft::of_new_file(&self.settings, self.new_file()?, survey.schema, rows as u64)?;
         draft.take_rows_as(encoding_for(sources.iter().map(|source| &source.segment), &draft));
         let mut rescue = Rescue::new(&survey, FieldList::of(&survey, current.rev()), &draft);
+        let hasher =
+            survey.hasher.as_ref().and_then(|section| read_hasher(&map, section, &survey.schema).ok());
+        if hasher.is_none() && survey.schema.method.projection.is_some() && rows > 0 {
+            rescue
+                .notes
+                .push("the hash function is lost, so a new one was trained, which gives other codes".into());
+        }
+        draft.take_hasher(hasher.map(Arc::new));
         draft.fields.clone_from(&rescue.fields.fields);
         unreadable
             .iter()
@@ -178,15 +187,15 @@ impl<'a> Rescue<'a> {
             if !was_lost && (!is_current || draft.contains(id)?) {
                 continue;
             }
-            match segment.vectors(row..row + 1) {
-                Ok(vector) if draft.check_rows(encoding, vector, 0).is_ok() => {
+            match (segment.vectors(row..row + 1), segment.given_codes(row..row + 1)) {
+                (Ok(vector), Ok(code)) if draft.check_rows(encoding, vector, 0).is_ok() => {
                     if was_lost {
                         self.losses.regain(id)?;
                     }
                     if was_lost || marks.is_unknown(row) || !self.survey.is_latest {
                         self.losses.doubt(id)?;
                     }
-                    draft.append(encoding, vector, false, |_, fields| {
+                    draft.append(encoding, (vector, code), false, |_, fields| {
                         self.take_values(columns.as_deref_mut(), row as u32, id, fields).map(|()| id)
                     })?;
                 }

@@ -3,7 +3,8 @@
 use crate::error::{Error, Result};
 use crate::fields::Field;
 use crate::format::{
-    BLOCK_BYTES, Deletes, Descriptor, Manifest, PREAMBLE_BYTES, Preamble, Schema, SegmentEntry, Tuning,
+    BLOCK_BYTES, Deletes, Descriptor, Manifest, PREAMBLE_BYTES, Preamble, Schema, Section, SegmentEntry,
+    Tuning,
 };
 use crate::index::fsck::{Find, Front, Trail};
 use crate::storage::Mapping;
@@ -28,6 +29,7 @@ pub(super) struct Survey {
     pub highest_id: Option<u64>,
     pub fields: Arc<[Field]>,
     pub tuning: Option<Tuning>,
+    pub hasher: Option<Section>,
     pub metadata: Vec<u8>,
     /// Where the manifest ends that these come from. Segments from here on are newer than it.
     pub manifest_end: usize,
@@ -64,6 +66,7 @@ impl Survey {
             highest_id: None,
             fields: Arc::default(),
             tuning: None,
+            hasher: None,
             metadata: Vec::new(),
             manifest_end: PREAMBLE_BYTES,
             listings: BTreeMap::new(),
@@ -94,11 +97,13 @@ impl Survey {
     fn admit(&mut self, schema: &Schema) -> bool {
         let agrees = schema.clash_with(&self.schema).is_none();
         self.schema.ids = self.schema.ids.or(schema.ids.filter(|_| agrees));
+        self.schema.dim = if agrees { self.schema.dim.max(schema.dim) } else { self.schema.dim };
         agrees
     }
 
     fn adopt(&mut self, manifest: Manifest, end: usize) {
-        self.schema = Schema { ids: self.schema.ids, ..manifest.schema };
+        self.schema = Schema { ids: self.schema.ids, dim: self.schema.dim, ..manifest.schema };
+        self.hasher = manifest.hasher;
         (self.highest_id, self.fields, self.tuning) = (manifest.highest_id, manifest.fields, manifest.tuning);
         (self.metadata, self.manifest_end) = (manifest.metadata, end);
         if self.tuning.take_if(|tuning| tuning.fault().is_some()).is_some() {

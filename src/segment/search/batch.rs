@@ -6,9 +6,10 @@
 use super::plan::Plan;
 use super::ranking::Ranking;
 use super::rerank::Rerank;
+use super::steps::{Next, Unserved};
 use super::sweep::{Course, Sweep};
 use super::walk::{Memory, Terrain, Walk};
-use super::{Eligible, Next, Policy, Seeker, Target, Unserved, Work};
+use super::{Eligible, Policy, Seeker, Target, Work};
 use crate::error::Result;
 use crate::kernels::{
     Candidate, Codebook, Plane, Prefetcher, ProjectionBuffer, Scoring, as_values_mut, prefetch_all,
@@ -125,8 +126,8 @@ impl Workspace {
         for (tile, seekers) in seekers.chunks(TILE).enumerate() {
             self.placed.resize(seekers.len() * inputs, Plane::default());
             for (seeker, placed) in seekers.iter().zip(self.placed.chunks_mut(inputs)) {
-                let (values, padding) = as_values_mut(placed).split_at_mut(seeker.query.values.len());
-                values.copy_from_slice(seeker.query.values);
+                let (values, padding) = as_values_mut(placed).split_at_mut(index.model.projection.dim);
+                seeker.query.decode(*kernels, values);
                 padding.fill(0.0);
                 index.space.place_query(*kernels, placed, seeker.query.squared_norm);
             }
@@ -135,7 +136,7 @@ impl Workspace {
             kernels.project(index.model.projection, &self.placed, projected, &mut self.projection);
             for ((place, seeker), query) in (tile * TILE..).zip(seekers).zip(projected.chunks(planes)) {
                 // A zero query has no direction: every row is as near as any other, and ids decide.
-                if seeker.query.squared_norm == 0.0 && index.space.metric != Metric::L2 {
+                if seeker.query.squared_norm == 0.0 && index.space.geometry() != Metric::L2 {
                     self.unserved.push(Unserved { seeker: place, next: Next::Scan });
                     continue;
                 } else if is_sweep {

@@ -5,7 +5,6 @@ use crate::error::{Error, Result};
 use crate::format::{Calibration, CalibrationPoint, Tuning};
 use crate::kernels::Reach;
 use crate::metric::Metric;
-use crate::segment::Segment;
 use crate::segment::reader::IndexView;
 
 /// How good a search must be.
@@ -62,20 +61,20 @@ impl Quality {
     /// The effort of a walk that finds `k` hits among the `depth` nearest rows, or none for a scan.
     pub(super) fn effort(
         self,
-        segment: &Segment,
+        calibration: Option<Calibration>,
         tuning: Option<&Tuning>,
         k: usize,
         depth: usize,
-    ) -> Result<Option<usize>> {
-        Ok(match self {
+    ) -> Option<usize> {
+        match self {
             Quality::Recall(recall) => {
-                let own = segment.calibration()?.and_then(|table| calibrated_effort(table, depth, recall));
+                let own = calibration.and_then(|table| calibrated_effort(table, depth, recall));
                 let ratio = tuning.map_or(Some(1.0), |tuning| effort_ratio(tuning, depth, recall));
                 own.zip(ratio).map(|(own, ratio)| (own * ratio).ceil() as usize)
             }
             Quality::Effort(effort) => Some((effort as f64 * depth as f64 / k as f64) as usize),
             Quality::Exact => None,
-        })
+        }
     }
 }
 

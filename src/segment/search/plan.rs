@@ -3,6 +3,7 @@
 //! The choice follows from sizes alone, so that the hits do not depend on timing or threads.
 
 use super::matches::{Cells, Matches};
+use super::product::Product;
 use super::sweep::witness_count;
 use super::{Policy, Target};
 use crate::error::Result;
@@ -51,7 +52,7 @@ impl<'a> Plan<'a> {
     pub fn new(target: &Target, index: &IndexView, matches: &'a Matches) -> Result<Plan<'a>> {
         // The cells that a sweep leaves out and the errors of the codes both lose hits, so each gets a share.
         let Target { segment, tuning, k, .. } = *target;
-        let effort = target.quality.with_misses_times(0.5).effort(segment, tuning, k, k)?;
+        let effort = target.quality.with_misses_times(0.5).effort(segment.calibration()?, tuning, k, k);
         let sweep_policy = effort.and_then(|effort| Policy::new(index, k, k, effort));
         let width = sweep_policy.as_ref().map_or(f64::INFINITY, |policy| policy.width as f64);
 
@@ -96,10 +97,12 @@ fn setup_cost(target: &Target) -> f64 {
 }
 
 fn scan_cost_per_row(target: &Target) -> f64 {
-    if target.queries < LEAST_PLANNED_BATCH {
+    let descriptor = &target.segment.descriptor;
+    if target.queries < LEAST_PLANNED_BATCH || !Product::serves(descriptor.encoding, descriptor.schema.metric)
+    {
         return distance_cost(target);
     }
-    let dim = target.segment.descriptor.schema.dim as f64;
+    let dim = descriptor.schema.dim as f64;
     let preparing = PER_PREPARED_ROW + dim / PREPARED_VALUES_PER_NANOSECOND;
     PER_PAIR + dim / PRODUCTS_PER_NANOSECOND + preparing / target.queries as f64
 }

@@ -19,6 +19,8 @@ pub(super) struct Product {
     biases: Vec<[f32; 16]>,
     /// Whether no bias is NaN. Such a row is selected between any bounds, and so would be twice.
     are_all_trusted: bool,
+    /// Where the rows seek too: what their own bounds are to a [`Limit`].
+    row_bounds: Vec<[f32; 16]>,
     keys: [Vec<[f32; 16]>; PRODUCT_QUERIES],
     selected: Vec<u32>,
 }
@@ -97,6 +99,10 @@ impl Frame {
 }
 
 impl Product {
+    pub fn serves(encoding: Encoding, metric: Metric) -> bool {
+        encoding.has_numbers() && matches!(metric, Metric::L2 | Metric::Cosine | Metric::InnerProduct)
+    }
+
     /// So many rounded rows stay in the second-level cache.
     pub fn block_rows(dim: usize) -> usize {
         ((128 << 10) / dim).clamp(64, 1024).next_multiple_of(16)
@@ -134,6 +140,7 @@ impl Product {
             panel: Panel::default(),
             biases: Vec::new(),
             are_all_trusted: true,
+            row_bounds: Vec::new(),
             keys: Default::default(),
             selected: Vec::new(),
         }
@@ -153,18 +160,30 @@ impl Product {
         self.are_all_trusted = !self.biases.as_flattened().iter().any(|bias| bias.is_nan());
     }
 
+    /// Keeps the next scan from ruling out a pair that is within the loaded row's own bound.
+    pub fn mirror(&mut self, bounds: impl Iterator<Item = f64>) {
+        self.row_bounds.resize(self.biases.len(), [0.0; 16]);
+        for (own, bound) in self.row_bounds.as_flattened_mut().iter_mut().zip(bounds) {
+            *own = (scaled(self.frame.metric, bound) as f32).next_up();
+        }
+    }
+
     /// Calls `offer` with the places of the rows that each seeker cannot rule out. They may lie past the block's end.
     pub fn scan<'a>(
         &mut self,
         seekers: &mut [Seeker<'a>],
-        offer: impl Fn(&mut Seeker<'a>, &[u32]) -> Result<()>,
+        mut offer: impl FnMut(&mut Seeker<'a>, &[u32]) -> Result<()>,
     ) -> Result<()> {
         let Frame { kernels, metric, .. } = self.frame;
         for (first, seekers) in (0..).step_by(PRODUCT_QUERIES).zip(seekers.chunks_mut(PRODUCT_QUERIES)) {
             kernels.product_keys((&self.queries, first), &self.panel, &self.biases, &mut self.keys);
             for ((seeker, keys), Limit { gain, term }) in
-                seekers.iter_mut().zip(&self.keys).zip(&self.limits[first..])
+                seekers.iter_mut().zip(&mut self.keys).zip(&self.limits[first..])
             {
+                let own_bound = scaled(metric, seeker.nearest.bound());
+                if !self.row_bounds.is_empty() {
+                    kernels.lower_keys(keys, &self.row_bounds, own_bound as f32, *gain as f32);
+                }
                 let mut offer_between = |seeker: &mut Seeker<'a>, bounds| {
                     self.selected.clear();
                     kernels.select(keys, bounds, &mut self.selected);
@@ -174,17 +193,22 @@ impl Product {
                 let mut floor = f32::NAN;
                 if seeker.nearest.bound() == f64::INFINITY
                     && self.are_all_trusted
+                    && self.row_bounds.is_empty()
                     && let Some(key) = kernels.some_least_key(keys, seeker.nearest.k())
                 {
                     floor = key;
                     offer_between(seeker, [f32::NAN, floor])?;
                     seeker.nearest.tighten();
                 }
-                let bound = seeker.nearest.bound();
-                let limit = if metric == Metric::L2 { bound * bound } else { bound } * gain - term;
+                let limit = scaled(metric, seeker.nearest.bound()) * gain - term;
                 offer_between(seeker, [floor, limit as f32])?;
             }
         }
         Ok(())
     }
+}
+
+/// A bound in the unit of the keys, but for a query's gain.
+fn scaled(metric: Metric, bound: f64) -> f64 {
+    if metric == Metric::L2 { bound * bound } else { bound }
 }

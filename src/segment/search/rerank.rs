@@ -110,7 +110,7 @@ impl Rerank {
                 && let Some(next) = self.queries.get(place + 1).filter(|next| next.errors[0] == 0.0)
             {
                 let values = seekers[next.seeker].query.values;
-                next_query = values.chunks(values.len().div_ceil(8));
+                next_query = values.chunks(values.len() / 8 + 1);
             }
             next_query.next().into_iter().for_each(prefetch_all);
             let (query, row) = (&mut self.queries[place], candidate.row());
@@ -122,9 +122,8 @@ impl Rerank {
             segment.verify_vector(row)?;
             if !distance.is_finite() {
                 return Err(segment.not_finite(row));
-            } else if distance <= seeker.nearest.bound() {
-                seeker.nearest.push(segment.id(row)?, row, distance);
             }
+            seeker.offer(segment, row, distance)?;
             let error =
                 space.as_estimate(distance, seeker.query.squared_norm) - f64::from(candidate.estimate());
             query.errors = [query.errors[0] + 1.0, query.errors[1] + error, query.errors[2] + error * error];

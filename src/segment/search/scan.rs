@@ -32,7 +32,7 @@ pub(super) fn scan_segment<'a>(
         _ if distance.is_finite() => segment.id(row).map(Some),
         _ => Err(segment.not_finite(row)),
     };
-    let (encoding, dim) = (segment.descriptor.encoding, segment.descriptor.schema.dim);
+    let (encoding, dim) = (segment.descriptor.encoding, segment.descriptor.schema.planned_dim());
     let rows = if let Eligible::Matching(matches) = eligible { matches.len() } else { segment.rows() };
     let mut scanner = Scanner::new(kernels, encoding, dim, rows, seekers);
     match eligible {
@@ -42,13 +42,25 @@ pub(super) fn scan_segment<'a>(
     Ok(Work { codes_scored: 0, exact_distances: (rows * seekers.len()) as u64 })
 }
 
+/// Offers distinct `rows`, whether they are deleted or not.
+pub(crate) fn scan_rows<'a>(
+    kernels: Kernels,
+    segment: &'a Segment,
+    rows: &[u32],
+    seekers: &mut [Seeker<'a>],
+) -> Result<()> {
+    let (encoding, dim) = (segment.descriptor.encoding, segment.descriptor.schema.planned_dim());
+    let mut scanner = Scanner::new(kernels, encoding, dim, rows.len(), seekers);
+    scan_listed(&mut scanner, segment, rows, seekers, |row, _| segment.id(row).map(Some))
+}
+
 fn scan_all<'a>(
     scanner: &mut Scanner,
     segment: &Segment,
     seekers: &mut [Seeker<'a>],
     id_of: impl IdOf<'a>,
 ) -> Result<()> {
-    let (rows, stretch_rows) = (segment.rows(), READ_AHEAD_BYTES / segment.row_bytes);
+    let (rows, stretch_rows) = (segment.rows(), READ_AHEAD_BYTES.div_ceil(segment.row_bytes));
     let (mut announced, mut pages) = (0, Vec::new());
     for first in (0..rows).step_by(stretch_rows) {
         let stretch = first..rows.min(first + stretch_rows);
@@ -76,7 +88,7 @@ fn scan_listed<'a>(
     id_of: impl IdOf<'a>,
 ) -> Result<()> {
     let mut pages = Vec::new();
-    for stretch in rows.chunks(READ_AHEAD_BYTES / segment.row_bytes.max(PAGE_BYTES)) {
+    for stretch in rows.chunks(READ_AHEAD_BYTES.div_ceil(segment.row_bytes.max(PAGE_BYTES))) {
         let mut phase = segment.pager.begin(&segment.map, Part::Cold, &mut pages);
         if phase.announcing {
             stretch.iter().for_each(|&row| segment.want_for_hit(row, &mut phase));
@@ -106,8 +118,10 @@ pub(crate) struct Scanner {
 
 impl Scanner {
     pub fn new(kernels: Kernels, encoding: Encoding, dim: usize, rows: usize, seekers: &[Seeker]) -> Scanner {
-        let product =
-            (seekers.len() >= LEAST_BATCH && rows >= LEAST_ROWS).then(|| Product::new(kernels, dim, seekers));
+        let product = (seekers.len() >= LEAST_BATCH
+            && rows >= LEAST_ROWS
+            && Product::serves(encoding, seekers[0].query.metric))
+        .then(|| Product::new(kernels, dim, seekers));
         Scanner { kernels, encoding, dim, product }
     }
 
@@ -126,6 +140,10 @@ impl Scanner {
         first: usize,
         id_of: impl IdOf<'a>,
     ) -> Result<()> {
+        if self.encoding == Encoding::Sparse {
+            let rows: Vec<_> = (first as u32..).zip(self.encoding.rows(self.dim, block)).collect();
+            return self.scan_rows(seekers, rows.len(), |place| rows[place], id_of);
+        }
         let row_bytes = self.encoding.row_bytes(self.dim);
         let row_at = |place: usize| ((first + place) as u32, &block[place * row_bytes..][..row_bytes]);
         self.scan_rows(seekers, block.len() / row_bytes, row_at, id_of)

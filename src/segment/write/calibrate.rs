@@ -4,12 +4,13 @@
 //! both with and without them, and the lower of the two averages counts: users' queries may be either.
 
 use super::truth::{DEPTH, Sample};
+use crate::buckets::CodeShape;
 use crate::error::Result;
 use crate::format::CalibrationPoint;
 use crate::job::Watcher;
-use crate::kernels::{ExactQuery, Kernels};
-use crate::segment::search::{Found, LEAST_EFFORT, Policy};
-use crate::segment::{Deleted, Eligible, Nearest, Quality, Seeker, Segment, Target};
+use crate::kernels::Kernels;
+use crate::segment::search::{Found, LEAST_EFFORT};
+use crate::segment::{Deleted, Eligible, Nearest, Quality, Seeker, Segment, Strategy, Target};
 use rayon::prelude::*;
 
 /// Each k that is calibrated, and one in how many queries it takes. A larger k varies less from query to query.
@@ -19,10 +20,11 @@ const LEAST_QUERIES: usize = 48;
 const CAUTION: f64 = 1.5;
 const ENOUGH_RECALL: f64 = 0.998;
 const MOST_EFFORT: usize = 2500;
+const MOST_RERANKED: usize = 20_000;
 
 /// One query at one k.
 struct Trial<'a> {
-    values: &'a [f32],
+    sample: &'a Sample,
     hidden: Vec<u32>,
     /// The rows of the true neighbours, ascending, and the stored distance of the last, with which ties count.
     right_rows: Vec<u32>,
@@ -32,28 +34,42 @@ struct Trial<'a> {
     findable: usize,
 }
 
-pub(super) fn search_all_rows<'a>(
-    kernels: Kernels,
-    segment: &'a Segment,
-    seekers: &mut [Seeker<'a>],
-    k: usize,
-    quality: Quality,
-) -> Result<()> {
-    let eligible = Eligible::Live(&Deleted::NONE);
-    Target { kernels, segment, eligible, k, quality, tuning: None, queries: seekers.len() }
-        .search(seekers)
-        .map(drop)
+/// A segment, and the way of searching it that is measured.
+#[derive(Clone, Copy)]
+pub(super) struct Bench<'a> {
+    pub kernels: Kernels,
+    pub segment: &'a Segment,
+    pub shape: Option<&'a CodeShape>,
+    pub strategy: Strategy,
+}
+
+impl<'a> Bench<'a> {
+    pub fn target(self, k: usize, quality: Quality, queries: usize) -> Target<'a, 'a> {
+        let (Bench { kernels, segment, shape, strategy }, eligible) = (self, Eligible::Live(&Deleted::NONE));
+        Target {
+            kernels,
+            segment,
+            eligible,
+            k,
+            radius: f64::INFINITY,
+            quality,
+            strategy,
+            shape,
+            tuning: None,
+            queries,
+        }
+    }
 }
 
 pub(super) fn calibrate(
-    kernels: Kernels,
-    segment: &Segment,
+    bench: Bench,
     all: &[Sample],
     lossy: bool,
     watcher: &Watcher,
 ) -> Result<Vec<CalibrationPoint>> {
-    let stage = watcher.stage("calibrating", CURVES.len())?;
-    let index = segment.index_view()?.expect("the model has been written");
+    let (stage, Bench { kernels, segment, strategy, .. }) =
+        (watcher.stage("calibrating", CURVES.len())?, bench);
+    let most_effort = if strategy == Strategy::Codes { MOST_RERANKED } else { MOST_EFFORT };
     let mut points = Vec::new();
     for (k, one_in) in CURVES {
         let samples = &all[..(all.len() / one_in).max(LEAST_QUERIES).min(all.len())];
@@ -65,12 +81,12 @@ pub(super) fn calibrate(
         let mut trials: Vec<Trial> =
             variants.collect::<Vec<_>>().into_par_iter().map(new_trial).collect::<Result<_>>()?;
         let (mut effort, mut recall) = (LEAST_EFFORT, 0.0f64);
-        while Policy::of_walk(&index, k, k, effort).is_some()
-            && effort <= MOST_EFFORT
+        while bench.target(k, Quality::Exact, 1).is_worth(strategy, effort)?
+            && effort <= most_effort
             && recall < ENOUGH_RECALL
         {
             watcher.check_cancelled()?;
-            run(kernels, segment, &mut trials, k, effort)?;
+            run(bench, &mut trials, k, effort)?;
             let (plain, without_copies) = trials.split_at(samples.len());
             let uncopied =
                 plain.iter().zip(samples).filter(|(_, sample)| sample.copies == 0).map(|(trial, _)| trial);
@@ -108,12 +124,12 @@ fn next_effort(effort: usize, recall: f64) -> usize {
     }
 }
 
-fn run(kernels: Kernels, segment: &Segment, trials: &mut [Trial], k: usize, effort: usize) -> Result<()> {
+fn run(bench: Bench, trials: &mut [Trial], k: usize, effort: usize) -> Result<()> {
     let mut open: Vec<&mut Trial> = trials.iter_mut().filter(|trial| !trial.is_settled()).collect();
     let share = open.len().div_ceil(4 * rayon::current_num_threads()).max(1);
     open.par_chunks_mut(share).try_for_each(|trials| {
-        let mut seekers: Vec<_> = trials.iter().map(|trial| trial.seeker(kernels, segment, k)).collect();
-        search_all_rows(kernels, segment, &mut seekers, k, Quality::Effort(effort))?;
+        let mut seekers: Vec<_> = trials.iter().map(|trial| trial.seeker(bench, k)).collect();
+        bench.target(k, Quality::Effort(effort), seekers.len()).search(&mut seekers)?;
         let found = trials
             .iter()
             .zip(seekers)
@@ -137,15 +153,12 @@ impl<'a> Trial<'a> {
         let (copies, neighbours) = sample.neighbours.split_at(copies);
         let (last, query) = (
             neighbours[k.min(neighbours.len()) - 1],
-            ExactQuery::new(kernels, &sample.values, segment.descriptor.schema.metric),
+            sample.query.query(kernels, segment.descriptor.schema.metric),
         );
-        let stored_distance = |row: u32| -> Result<f64> {
-            let vector = segment.vectors(row as usize..row as usize + 1)?;
-            Ok(kernels.distance(&query, segment.descriptor.encoding, vector, vector))
-        };
+        let stored_distance = |row: u32| segment.distance(kernels, &query, row);
         let right = neighbours.iter().take_while(|neighbour| neighbour.distance <= last.distance);
         let mut trial = Trial {
-            values: &sample.values,
+            sample,
             hidden: copies.iter().map(|copy| copy.row).chain(sample.row).collect(),
             right_rows: right.map(|neighbour| neighbour.row).collect(),
             last_distance: if lossy { stored_distance(last.row)? } else { last.distance },
@@ -163,9 +176,14 @@ impl<'a> Trial<'a> {
         Ok(trial)
     }
 
-    fn seeker(&self, kernels: Kernels, segment: &Segment, k: usize) -> Seeker<'_> {
-        let query = ExactQuery::new(kernels, self.values, segment.descriptor.schema.metric);
-        Seeker { query, nearest: Nearest::new(k, f64::INFINITY), hidden: &self.hidden }
+    fn seeker(&self, bench: Bench, k: usize) -> Seeker<'_> {
+        let query = self.sample.query.query(bench.kernels, bench.segment.descriptor.schema.metric);
+        Seeker {
+            query,
+            nearest: Nearest::new(k, f64::INFINITY),
+            hidden: &self.hidden,
+            code: &self.sample.code,
+        }
     }
 
     fn count_right(&self, hits: &[Found]) -> usize {

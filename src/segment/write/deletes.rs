@@ -2,9 +2,9 @@
 //!
 //! New marks go to a short list, so that one delete writes little. A full list is folded into a new bitmap.
 
-use super::sections::write_checksums;
+use super::sections::write_loose_section;
 use crate::error::Result;
-use crate::format::{BLOCK_BYTES, Checksummer, Deletes, Section, SectionKind, SegmentEntry};
+use crate::format::{BLOCK_BYTES, Deletes, SectionKind, SegmentEntry};
 use crate::segment::Deleted;
 use crate::storage::{Buffer, Output, Scratch};
 use std::sync::Arc;
@@ -73,26 +73,13 @@ impl DeleteMarks {
 
     /// Appends what has changed since `committed`.
     pub fn write(&self, committed: &Deletes, output: &mut Output) -> Result<Deletes> {
-        let bitmap =
-            self.bitmap.as_ref().map(|bitmap| write_section(SectionKind::DeletedBitmap, bitmap, output));
+        let bitmap = self
+            .bitmap
+            .as_ref()
+            .map(|bitmap| write_loose_section(SectionKind::DeletedBitmap, bitmap, output));
         let bitmap = bitmap.transpose()?.or_else(|| committed.bitmap.clone());
         let list = (!self.list.is_empty())
-            .then(|| write_section(SectionKind::DeletedList, self.list.as_bytes(), output));
+            .then(|| write_loose_section(SectionKind::DeletedList, self.list.as_bytes(), output));
         Ok(Deletes { rows: self.rows, bitmap, list: list.transpose()? })
     }
-}
-
-fn write_section(kind: SectionKind, bytes: &[u8], output: &mut Output) -> Result<Section> {
-    let start = output.position().next_multiple_of(64);
-    let section = Section {
-        kind,
-        range: start..start + bytes.len(),
-        block_bytes: BLOCK_BYTES,
-        salt: crc32fast::hash(bytes),
-    };
-    let mut checksummer = Checksummer::new(section);
-    checksummer.update(bytes);
-    output.pad_to(start)?;
-    output.write(bytes)?;
-    write_checksums(output, checksummer)
 }

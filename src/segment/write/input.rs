@@ -1,13 +1,15 @@
 //! The rows of one segment as they arrive: checked, spooled, and watched for a smaller lossless encoding.
 
+use super::classic::RowSource;
 use crate::codes::Source;
 use crate::error::{Error, Result, named_enum};
 use crate::format::Schema;
 use crate::kernels::{Encoding, Kernels, ROUNDER};
-use crate::storage::{Folder, Spool};
+use crate::storage::{Buffer, Folder, Growing, Scratch, Spool};
 use crate::vectors::{Element, check_finite};
 use half::f16;
 use rayon::prelude::*;
+use std::ops::Range;
 
 /// How an index stores its vectors.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -50,18 +52,33 @@ pub(crate) struct Input {
     schema: Schema,
     /// That of the spooled rows.
     pub encoding: Encoding,
+    /// For sparse rows it holds their entries, and `ends` the number of those up to each row's end.
     spool: Spool,
+    ends: Growing<u64>,
+    given_codes: Spool,
     fits: Fits,
     digest: crc32fast::Hasher,
+    code_digest: crc32fast::Hasher,
 }
 
 impl Input {
-    /// `encoding` is the schema's element type, or else its lossy encoding for rows that are rounded already.
+    /// `encoding` is the schema's own, or else its lossy encoding for rows that are rounded already.
     pub fn new(kernels: Kernels, schema: Schema, encoding: Encoding, folder: &Folder) -> Input {
         let spool = Spool::new(folder, encoding.row_bytes(schema.dim));
         let may_shrink = encoding == Encoding::Plain(schema.element);
         let fits = Fits(SMALLER.map(|smaller| may_shrink && smaller.bytes() < schema.element.bytes()));
-        Input { kernels, schema, encoding, spool, fits, digest: crc32fast::Hasher::new() }
+        let given_codes = Spool::new(folder, schema.method.given_code_bytes.unwrap_or(1));
+        Input {
+            kernels,
+            schema,
+            encoding,
+            spool,
+            ends: Growing::default(),
+            given_codes,
+            fits,
+            digest: Default::default(),
+            code_digest: Default::default(),
+        }
     }
 
     /// An input like this one, with no rows.
@@ -70,7 +87,21 @@ impl Input {
     }
 
     pub fn rows(&self) -> usize {
-        self.spool.rows()
+        if self.encoding == Encoding::Sparse { self.ends.len() } else { self.spool.rows() }
+    }
+
+    /// Where a row lies in the spool.
+    pub(super) fn units_of(&self, row: u32) -> Range<usize> {
+        let start_of = |row: usize| match self.encoding {
+            Encoding::Sparse => row.checked_sub(1).map_or(0, |before| self.ends[before] as usize),
+            _ => row,
+        };
+        start_of(row as usize)..start_of(row as usize + 1)
+    }
+
+    pub(super) fn given_codes(&self, scratch: &Scratch) -> Result<Buffer<u8>> {
+        let mut codes = scratch.buffer(self.given_codes.rows() * self.given_codes.row_bytes())?;
+        self.given_codes.read(0, &mut codes).map(|()| codes)
     }
 
     /// The most rows that [`Input::check`] and [`Input::append`] take without using rayon.
@@ -81,6 +112,12 @@ impl Input {
     /// Checks every value of some rows in `encoding`. `first_row` is the number that errors give the first.
     pub fn check(&self, encoding: Encoding, rows: &[u8], first_row: u64) -> Result<()> {
         let Schema { element, lossy, .. } = self.schema;
+        if !encoding.has_numbers() {
+            let faulty =
+                encoding.rows(self.schema.dim, rows).position(|row| !encoding.is_sound(row, self.schema.dim));
+            return faulty
+                .map_or(Ok(()), |row| Err(Error::NotFinite { row: first_row + row as u64, column: 0 }));
+        }
         let to_f16 = lossy == Some(Encoding::Plain(Element::F16)) && element == Element::F32;
         // This is where rounding to f16 gives infinity.
         let limit = if to_f16 { 65_520f32 } else { f32::INFINITY }.to_bits() as i32;
@@ -102,15 +139,28 @@ impl Input {
         first_fault.into_iter().collect()
     }
 
-    /// Appends checked rows.
-    pub fn append(&mut self, encoding: Encoding, rows: &[u8]) -> Result<()> {
+    /// Appends checked rows, with their given codes if the file has such.
+    pub fn append(&mut self, encoding: Encoding, rows: &[u8], codes: &[u8], scratch: &Scratch) -> Result<()> {
+        if encoding == Encoding::Sparse {
+            let mut end = self.spool.rows();
+            for row in encoding.rows(0, rows) {
+                end += row.len() / self.spool.row_bytes();
+                self.ends.extend(&[end as u64], scratch)?;
+            }
+        }
+        self.code_digest.update(codes);
+        self.given_codes.append(codes)?;
+        self.append_vectors(encoding, rows)
+    }
+
+    fn append_vectors(&mut self, encoding: Encoding, rows: &[u8]) -> Result<()> {
         if encoding != self.encoding {
             let (mut values, mut encoded) = (vec![0.0; self.schema.dim], Vec::new());
             return rows.chunks(encoding.row_bytes(self.schema.dim)).try_for_each(|row| {
                 self.kernels.decode(encoding, row, &mut values);
                 encoded.clear();
                 self.encoding.encode(&values, &mut encoded);
-                self.append(self.encoding, &encoded)
+                self.append_vectors(self.encoding, &encoded)
             });
         }
         if self.fits.0.contains(&true) {
@@ -127,13 +177,16 @@ impl Input {
     }
 
     /// The same input without some of its rows.
-    pub fn without(&self, is_dropped: impl Fn(usize) -> bool) -> Result<Input> {
-        let (mut rest, mut bytes, row_bytes) = (self.fresh(), Vec::new(), self.spool.row_bytes());
-        for first in (0..self.rows()).step_by(self.serial_rows()) {
-            bytes.resize(self.serial_rows().min(self.rows() - first) * row_bytes, 0);
-            self.spool.read(first, &mut bytes)?;
-            let mut kept = (first..).zip(bytes.chunks(row_bytes)).filter(|(row, _)| !is_dropped(*row));
-            kept.try_for_each(|(_, row)| rest.append(self.encoding, row))?;
+    pub fn without(&self, is_dropped: impl Fn(usize) -> bool, scratch: &Scratch) -> Result<Input> {
+        let (mut rest, mut kept) =
+            (self.fresh(), (0..self.rows() as u32).filter(|&row| !is_dropped(row as usize)).peekable());
+        while kept.peek().is_some() {
+            let rows: Vec<u32> = kept.by_ref().take(self.serial_rows()).collect();
+            let mut codes = vec![0; rows.len() * self.schema.method.given_code_bytes.unwrap_or(0)];
+            if !codes.is_empty() {
+                self.given_codes.gather(&rows, &mut codes)?;
+            }
+            rest.append(self.encoding, &self.gather(&rows)?, &codes, scratch)?;
         }
         Ok(rest)
     }
@@ -166,7 +219,12 @@ impl Input {
     }
 
     pub(super) fn source(&self) -> Source<'_> {
-        Source { kernels: self.kernels, spool: &self.spool, encoding: self.encoding, dim: self.schema.dim }
+        Source {
+            kernels: self.kernels,
+            spool: &self.spool,
+            encoding: self.encoding,
+            dim: self.schema.planned_dim(),
+        }
     }
 
     /// The smallest encoding that loses nothing, or the lossy one that was asked for if that is smaller.
@@ -182,10 +240,35 @@ impl Input {
     /// A number that differs between segments of different content.
     pub(super) fn salt(&self, labels: super::Labels) -> u32 {
         let mut digest = self.digest.clone();
+        digest.combine(&self.code_digest);
         labels.ids.digest(&mut digest);
         labels.values.digest(&mut digest);
         digest.update(&self.schema.seed.to_le_bytes());
         digest.finalize()
+    }
+}
+
+impl RowSource for Input {
+    fn rows(&self) -> usize {
+        Input::rows(self)
+    }
+
+    fn encoding(&self) -> Encoding {
+        self.encoding
+    }
+
+    fn gather(&self, rows: &[u32]) -> Result<Vec<u8>> {
+        if self.encoding != Encoding::Sparse {
+            return self.source().gather(rows);
+        }
+        let mut bytes = Vec::new();
+        for run in rows.chunk_by(|a, b| a + 1 == *b) {
+            let (units, start) =
+                (self.units_of(run[0]).start..self.units_of(run[run.len() - 1]).end, bytes.len());
+            bytes.resize(start + units.len() * self.spool.row_bytes(), 0);
+            self.spool.read(units.start, &mut bytes[start..])?;
+        }
+        Ok(bytes)
     }
 }
 

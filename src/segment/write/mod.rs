@@ -3,13 +3,16 @@
 //! The bytes depend on the input, the options, the seed, the kernel level and the CPU. Threads only share out
 //! tasks whose results are independent, and the budget only decides where working arrays live.
 
+mod aknn;
 mod calibrate;
+mod classic;
 mod codes;
 mod columns;
 mod copy;
 mod deletes;
 mod ids;
 mod input;
+mod knn;
 mod memory;
 mod recalibrate;
 mod sections;
@@ -19,28 +22,37 @@ mod truth;
 mod tune;
 mod values;
 
+pub(crate) use aknn::compared_pairs;
+pub(crate) use classic::{code_shape, train_hasher};
 pub(crate) use copy::copy_segment;
 pub(crate) use deletes::DeleteMarks;
 pub(crate) use ids::InputIds;
 pub(crate) use input::Input;
 pub use input::Store;
+pub(crate) use knn::KnnGraph;
 pub(crate) use memory::memory_needed;
-pub(crate) use recalibrate::measure_tuning;
+pub(crate) use recalibrate::{Probe, calibrated_strategy, measure_tuning};
+pub(crate) use sections::write_loose_section;
 pub(crate) use values::InputValues;
 
-use super::Segment;
+use super::{Segment, Strategy};
 use crate::buckets::{Partition, Spaces, find_groups};
 use crate::codes::{Anchors, Encoder, Source};
 use crate::error::Result;
 use crate::fields::Field;
 use crate::format::{Schema, SectionKind, SegmentEntry};
-use crate::graph::{Adjacency, Cells, build_graph};
+use crate::graph::{Cells, build_graph};
+use crate::hashing::Hasher;
 use crate::job::Watcher;
-use crate::kernels::Kernels;
+use crate::kernels::{Entry, Kernels};
+use crate::method::Graph;
 use crate::random::Random;
 use crate::storage::{Buffer, Output, Scratch};
+use calibrate::Bench;
+use classic::{RowCodes, RowSource};
 use columns::NumberedColumns;
 use sections::SegmentWriter;
+use std::sync::Arc;
 use truth::Truth;
 use zerocopy::IntoBytes;
 
@@ -95,6 +107,8 @@ pub(crate) struct WriteContext {
     pub thresholds: Thresholds,
     pub scratch: Scratch,
     pub watcher: Watcher,
+    /// The file's hash function, once it has been trained.
+    pub hasher: Option<Arc<Hasher>>,
 }
 
 /// The ids and fields of a segment's rows, in input order.
@@ -105,19 +119,21 @@ pub(crate) struct Labels<'a> {
     pub values: &'a InputValues,
 }
 
-/// The same, sorted.
+/// The same, sorted, and all else that is written for each row.
 struct SortedLabels<'a> {
     ids: &'a InputIds,
     id_order: &'a [u32],
     columns: NumberedColumns<'a>,
+    input: &'a Input,
+    codes: Option<&'a RowCodes>,
 }
 
 /// What a new segment gets beside its rows.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Structure {
-    /// Nothing: it is scanned.
+    /// Only the hash codes and the kNN graph that its method names. Otherwise it is scanned.
     Plain,
-    /// Codes, buckets and a graph.
+    /// All that its method has, calibrated.
     Indexed,
     /// The same, for a segment that upkeep will merge in time. A small one is tuned and calibrated on fewer
     /// queries, which would else take most of its build. Its calibration is the more cautious for that.
@@ -137,20 +153,24 @@ pub(crate) fn write_segment(
     let (ids, id_order) = (labels.ids, &labels.ids.order(scratch)?[..]);
     let columns = NumberedColumns::new(labels.values, labels.fields, rows, scratch, &context.watcher)?;
     let (salt, sizes) = (input.salt(labels), [columns.section_bytes(), ids.text_bytes()]);
-    let mut writer =
-        SegmentWriter::new(output, context.schema, source, input.stored_encoding(), salt, sizes)?;
-    let labels = SortedLabels { ids, id_order, columns };
-    if structure != Structure::Plain {
+    let mut writer = SegmentWriter::new(output, context.schema, input, salt, sizes)?;
+    let codes = RowCodes::of(context, input)?;
+    let labels = SortedLabels { ids, id_order, columns, input, codes: codes.as_ref() };
+    if structure != Structure::Plain && context.schema.method.graph == Some(Graph::SmallWorld) {
         write_indexed(context, source, labels, truth::query_count(rows, structure), &mut writer)?;
     } else {
         let (mut vectors, mut input_rows) = (writer.vectors()?, scratch.buffer::<u32>(rows)?);
         (0..).zip(input_rows.iter_mut()).for_each(|(row, entry)| *entry = row);
+        codes.as_ref().inspect(|codes| codes.sort(&mut input_rows));
+        let stage = context.watcher.stage("writing", rows)?;
         for rows in input_rows.chunks(source.task_rows()) {
-            vectors.write(&source.gather(rows)?.chunks(source.spool.row_bytes()).collect::<Vec<_>>())?;
+            vectors.write(&Vec::from_iter(input.encoding.rows(source.dim, &input.gather(rows)?)))?;
+            stage.advance(rows.len())?;
         }
         vectors.finish()?;
-        write_labels(scratch, &input_rows, labels, &mut writer)?;
+        write_labels(context, &input_rows, labels, &mut writer)?;
     }
+    classic::write_structures(context, codes.map(|codes| codes.shape).as_ref(), structure, &mut writer)?;
     let ordinal_at = |rank: usize| ids.get(id_order[rank] as usize).ordinal();
     writer.finish(ordinal_at(0)..=ordinal_at(rows - 1))
 }
@@ -168,13 +188,14 @@ fn write_indexed(
     let mut truth = Truth::find(source, &spaces.coding, &held_out, watcher)?;
 
     let mut partition = write_vectors(context, source, &spaces, writer)?;
-    let row_of_input = write_labels(scratch, &partition.input_rows, labels, writer)?;
+    let row_of_input = write_labels(context, &partition.input_rows, labels, writer)?;
     truth.renumber(&row_of_input);
     drop(row_of_input);
 
     let cells = Cells::new(*kernels, &partition);
-    let (settings, width) = tune::graph_settings(source, &spaces, &partition, &cells, &truth);
-    let edges = write_graph(&build_graph(&cells, &settings, scratch, watcher)?, writer)?;
+    let (settings, width) =
+        tune::graph_settings(source, &spaces, &partition, &cells, &truth, schema.method.degree);
+    let edges = write_graph(build_graph(&cells, &settings, scratch, watcher)?.rows(), writer)?;
     let anchors = Anchors::choose(*kernels, &partition.cell_summaries, &partition.starts[0]);
     let workload = tune::workload(schema, source, writer.stored_row_bytes(), edges, width);
     let choice =
@@ -186,10 +207,8 @@ fn write_indexed(
     codes::write_codes(context, &spaces.coding, &partition, &anchors, &encoder, writer)?;
     let segment: Segment = writer.open_so_far()?;
     let lossy = schema.lossy == Some(segment.descriptor.encoding);
-    writer.array(
-        SectionKind::Calibration,
-        &calibrate::calibrate(*kernels, &segment, truth.calibrating(), lossy, watcher)?,
-    )
+    let bench = Bench { kernels: *kernels, segment: &segment, shape: None, strategy: Strategy::Walk };
+    writer.array(SectionKind::Calibration, &calibrate::calibrate(bench, truth.calibrating(), lossy, watcher)?)
 }
 
 /// Clusters the rows, and writes their vectors in bucket order.
@@ -220,7 +239,7 @@ fn write_vectors(
 
 /// Returns the row that each input row became.
 fn write_labels(
-    scratch: &Scratch,
+    WriteContext { schema, scratch, .. }: &WriteContext,
     input_rows: &[u32],
     labels: SortedLabels,
     writer: &mut SegmentWriter,
@@ -231,12 +250,28 @@ fn write_labels(
     (0..).zip(input_rows).for_each(|(row, &input)| row_of_input[input as usize] = row);
     writer
         .collected(SectionKind::IdOrder, labels.id_order.iter().map(|&input| row_of_input[input as usize]))?;
+    if schema.is_sparse() {
+        let mut end = 0;
+        let ends = input_rows.iter().map(|&input| {
+            end += (labels.input.units_of(input).len() * size_of::<Entry>()) as u64;
+            end
+        });
+        writer.collected(SectionKind::RowEnds, ends)?;
+    }
+    if let Some(codes) = labels.codes {
+        let kind =
+            if schema.method.projection.is_some() { SectionKind::HashCodes } else { SectionKind::GivenCodes };
+        codes.write(kind, input_rows, writer)?;
+    }
     Ok(row_of_input)
 }
 
 /// Returns the number of edges.
-fn write_graph(graph: &Adjacency, writer: &mut SegmentWriter) -> Result<usize> {
-    let (mut degrees, mut edges) = (graph.rows().map(<[u32]>::len), 0);
+fn write_graph(
+    mut rows: impl ExactSizeIterator<Item = impl AsRef<[u32]>> + Clone,
+    writer: &mut SegmentWriter,
+) -> Result<usize> {
+    let (mut degrees, mut edges) = (rows.clone().map(|row| row.as_ref().len()), 0);
     let offsets = (0..degrees.len() + 1).map(|_| {
         let offset = edges as u32;
         edges += degrees.next().unwrap_or(0);
@@ -244,7 +279,7 @@ fn write_graph(graph: &Adjacency, writer: &mut SegmentWriter) -> Result<usize> {
     });
     writer.collected(SectionKind::EdgeOffsets, offsets)?;
     let mut section = writer.section(SectionKind::Edges, 4 * edges)?;
-    graph.rows().try_for_each(|row| section.write(row.as_bytes()))?;
+    rows.try_for_each(|row| section.write(row.as_ref().as_bytes()))?;
     section.finish()?;
     Ok(edges)
 }

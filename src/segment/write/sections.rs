@@ -1,9 +1,11 @@
 //! Laying out a segment's sections in the output, with their checksums and the descriptor.
 
+use super::Input;
 use crate::codes::{Rows, Source};
 use crate::error::Result;
-use crate::format::{Checksummer, Deletes, Descriptor, Schema, Section, SectionKind, SegmentEntry};
-use crate::kernels::Encoding;
+use crate::format::{
+    BLOCK_BYTES, Checksummer, Deletes, Descriptor, RowSizes, Schema, Section, SectionKind, SegmentEntry,
+};
 use crate::segment::Segment;
 use crate::storage::Output;
 use std::ops::{Range, RangeInclusive};
@@ -13,6 +15,7 @@ pub(super) struct SegmentWriter<'a> {
     output: &'a mut Output,
     source: Source<'a>,
     start: usize,
+    vector_bytes: usize,
     descriptor: Descriptor,
 }
 
@@ -21,17 +24,21 @@ impl<'a> SegmentWriter<'a> {
     pub fn new(
         output: &'a mut Output,
         schema: Schema,
-        source: Source<'a>,
-        encoding: Encoding,
+        input: &'a Input,
         salt: u32,
         [field_bytes, id_text_bytes]: [Option<usize>; 2],
     ) -> Result<Self> {
-        let descriptor =
-            Descriptor { rows: source.spool.rows(), schema, encoding, salt, sections: Vec::new() };
+        let (source, encoding, rows) = (input.source(), input.stored_encoding(), input.rows());
+        let descriptor = Descriptor { rows, schema, encoding, salt, sections: Vec::new() };
+        let vector_bytes = source.spool.rows() * encoding.row_bytes(schema.dim);
         let start = output.position().next_multiple_of(64);
         output.pad_to(start)?;
-        output.write(&descriptor.with_rows_placed(start, field_bytes, id_text_bytes).outline(start))?;
-        Ok(SegmentWriter { start, output, source, descriptor })
+        output.write(
+            &descriptor
+                .with_rows_placed(start, &RowSizes { vector_bytes, field_bytes, id_text_bytes })
+                .outline(start),
+        )?;
+        Ok(SegmentWriter { start, vector_bytes, output, source, descriptor })
     }
 
     pub fn stored_row_bytes(&self) -> usize {
@@ -40,8 +47,7 @@ impl<'a> SegmentWriter<'a> {
 
     /// Starts a section that will get exactly `bytes` bytes.
     pub fn section(&mut self, kind: SectionKind, bytes: usize) -> Result<SectionWriter<'_, 'a>> {
-        let (free, salt) = (self.output.position(), self.descriptor.salt);
-        let section = Section::placed(kind, free, bytes, self.stored_row_bytes(), salt);
+        let section = self.descriptor.placed(kind, self.output.position(), bytes);
         self.output.pad_to(section.range.start)?;
         Ok(SectionWriter {
             start: section.range.start,
@@ -69,8 +75,8 @@ impl<'a> SegmentWriter<'a> {
     }
 
     pub fn vectors(&mut self) -> Result<VectorWriter<'_, 'a>> {
-        let values = vec![0.0; self.descriptor.schema.dim];
-        let section = self.section(SectionKind::Vectors, self.descriptor.rows * self.stored_row_bytes())?;
+        let values = vec![0.0; self.source.dim];
+        let section = self.section(SectionKind::Vectors, self.vector_bytes)?;
         Ok(VectorWriter { section, values, encoded: Vec::new() })
     }
 
@@ -95,7 +101,7 @@ impl<'a> SegmentWriter<'a> {
 }
 
 /// Ends a section whose bytes have all been written, with its table of checksums.
-pub(super) fn write_checksums(output: &mut Output, checksummer: Checksummer) -> Result<Section> {
+fn write_checksums(output: &mut Output, checksummer: Checksummer) -> Result<Section> {
     let (section, checksums) = checksummer.finish();
     assert_eq!(
         output.position(),
@@ -188,4 +194,20 @@ impl VectorWriter<'_, '_> {
     pub fn finish(self) -> Result<()> {
         self.section.finish()
     }
+}
+
+/// Appends a section that a manifest lists, outside any segment.
+pub(crate) fn write_loose_section(kind: SectionKind, bytes: &[u8], output: &mut Output) -> Result<Section> {
+    let start = output.position().next_multiple_of(64);
+    let section = Section {
+        kind,
+        range: start..start + bytes.len(),
+        block_bytes: BLOCK_BYTES,
+        salt: crc32fast::hash(bytes),
+    };
+    let mut checksummer = Checksummer::new(section);
+    checksummer.update(bytes);
+    output.pad_to(start)?;
+    output.write(bytes)?;
+    write_checksums(output, checksummer)
 }

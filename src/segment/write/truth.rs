@@ -5,7 +5,7 @@ use crate::codes::{Source, Space};
 use crate::error::Result;
 use crate::id::IdRef;
 use crate::job::Watcher;
-use crate::kernels::{ExactQuery, as_values};
+use crate::kernels::OwnedQuery;
 use crate::metric::Metric;
 use crate::segment::search::{Found, Nearest, Scanner, Seeker};
 use rayon::prelude::*;
@@ -38,7 +38,9 @@ pub(super) struct Neighbour {
 pub(super) struct Sample {
     /// None for a user's query.
     pub row: Option<u32>,
-    pub values: Vec<f32>,
+    pub query: OwnedQuery,
+    /// Its hash code, where a search needs that.
+    pub code: Vec<u8>,
     /// Nearest first, without the query's own row.
     pub neighbours: Vec<Neighbour>,
     /// How many of them are near-copies, which make a row an easier query than a new one would be.
@@ -74,13 +76,18 @@ impl Truth {
         let share = query_rows.len().div_ceil(rayon::current_num_threads()).max(64);
         let stage = watcher.stage("sampling", rows * query_rows.len().div_ceil(share))?;
         let find_share = |query_rows: &[u32]| -> Result<Vec<Sample>> {
-            let queries = source.decode(&source.gather(query_rows)?);
-            let seeker = |(query, row)| Seeker {
-                query: ExactQuery::new(kernels, &as_values(query)[..source.dim], metric),
+            let bytes = source.gather(query_rows)?;
+            let queries = source.encoding.rows(source.dim, &bytes);
+            let queries = Vec::from_iter(
+                queries.map(|row| OwnedQuery::of_row(kernels, source.encoding, source.dim, row)),
+            );
+            let seekers = queries.iter().zip(query_rows).map(|(query, row)| Seeker {
+                query: query.query(kernels, metric),
                 nearest: Nearest::new(DEPTH + MAX_COPIES, f64::INFINITY),
                 hidden: std::slice::from_ref(row),
-            };
-            let mut seekers: Vec<_> = queries.iter().zip(query_rows).map(seeker).collect();
+                code: &[],
+            });
+            let mut seekers = Vec::from_iter(seekers);
             let (mut scanner, mut bytes) =
                 (Scanner::new(kernels, source.encoding, source.dim, rows, &seekers), Vec::new());
             for block in scanner.blocks(0..rows) {
@@ -90,7 +97,12 @@ impl Truth {
                     .scan(&mut seekers, &bytes, block.start, |row, _| Ok(Some(IdRef::Number(row.into()))))?;
                 stage.advance(block.len())?;
             }
-            Ok(seekers.into_iter().map(|seeker| sample_of(seeker, space)).collect())
+            let as_estimate = |distance, squared_norm| space.as_estimate(distance, squared_norm);
+            Ok(seekers
+                .into_iter()
+                .zip(&queries)
+                .map(|(seeker, query)| sample_of(seeker, query, as_estimate))
+                .collect())
         };
         let shares: Result<Vec<_>> = query_rows.par_chunks(share).map(find_share).collect();
         Ok(Truth { metric, samples: shares?.into_iter().flatten().collect() })
@@ -130,11 +142,16 @@ impl Truth {
     }
 }
 
-pub(super) fn sample_of(Seeker { query, nearest, hidden }: Seeker, space: &Space) -> Sample {
+/// `as_estimate` takes a distance and the squared length of the query.
+pub(super) fn sample_of(
+    Seeker { query, nearest, hidden, .. }: Seeker,
+    owned: &OwnedQuery,
+    as_estimate: impl Fn(f64, f64) -> f64,
+) -> Sample {
     let neighbour = |hit: Found| Neighbour {
         row: hit.row,
         distance: hit.distance,
-        estimate: space.as_estimate(hit.distance, query.squared_norm),
+        estimate: as_estimate(hit.distance, query.squared_norm),
     };
     let neighbours: Vec<_> = nearest.into_sorted().into_iter().map(neighbour).collect();
     let is_gap = |count: &usize| {
@@ -143,5 +160,5 @@ pub(super) fn sample_of(Seeker { query, nearest, hidden }: Seeker, space: &Space
     };
     let row = hidden.first().copied();
     let copies = row.and_then(|_| (1..=MAX_COPIES.min(neighbours.len() / 2)).rfind(is_gap)).unwrap_or(0);
-    Sample { row, values: query.values.to_vec(), neighbours, copies }
+    Sample { row, query: owned.clone(), code: Vec::new(), neighbours, copies }
 }

@@ -25,8 +25,10 @@ const OVERHEAD_BYTES: usize = 400;
 const MOST_LINES: usize = 4;
 
 fn query_rows(sample: &Sample, count: usize) -> Rows {
-    let mut rows = Rows::zeros(count, planes_for(sample.values.len()));
-    rows.iter_mut().for_each(|row| as_values_mut(row)[..sample.values.len()].copy_from_slice(&sample.values));
+    let mut rows = Rows::zeros(count, planes_for(sample.query.values.len()));
+    rows.iter_mut().for_each(|row| {
+        as_values_mut(row)[..sample.query.values.len()].copy_from_slice(&sample.query.values)
+    });
     rows
 }
 
@@ -70,6 +72,7 @@ pub(super) fn graph_settings(
     partition: &Partition,
     cells: &Cells,
     truth: &Truth,
+    degree: Option<usize>,
 ) -> (GraphSettings, f32) {
     let mut neighbours = whereabouts(source, spaces, cells, truth);
     let width = 10.0 + 0.25 * cells_holding(&neighbours) as f32;
@@ -88,14 +91,19 @@ pub(super) fn graph_settings(
     // Where all rows have one length, the best answers by inner product are the nearest rows anyway.
     let lengths_vary = truth.metric == Metric::InnerProduct
         && partition.lengths.iter().any(|length| (length - 1.0).abs() > 0.01);
+    let [usual, answers] = if lengths_vary { [20, 20] } else { [32, 0] };
+    let [degree, answers] = degree.map_or([usual, answers], |all| {
+        let answers = all * answers / (usual + answers);
+        [all - answers, answers]
+    });
     let settings = GraphSettings {
         // Paths through the graph make up for most of the cells that a row does not probe.
         probes: (cells_holding(&neighbours) / 3).clamp(LEAST_PROBES, MOST_PROBES),
         crossing,
-        candidates: 48,
-        degree: if lengths_vary { 20 } else { 32 },
+        candidates: 48.max(3 * degree / 2),
+        degree,
         slack: 1.1,
-        answers: if lengths_vary { 20 } else { 0 },
+        answers,
     };
     (settings, width)
 }
@@ -135,7 +143,7 @@ pub(super) fn code(
         let inputs: Vec<_> = rows.clone().map(|row| partition.input_rows[row as usize]).collect();
         let (mut residuals, mut query) = (source.decode(&source.gather(&inputs)?), query_rows(sample, 1));
         space.place_rows(kernels, &mut residuals);
-        space.place_query(kernels, &mut query.values, kernels.squared_norm(&sample.values));
+        space.place_query(kernels, &mut query.values, kernels.squared_norm(&sample.query.values));
         let mut differences = residuals.clone();
         for ((residual, difference), row) in residuals.iter_mut().zip(differences.iter_mut()).zip(rows) {
             kernels.add_scaled(

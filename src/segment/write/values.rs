@@ -66,6 +66,18 @@ impl InputValues {
         self.columns.get(field).is_some_and(InputColumn::has_values)
     }
 
+    /// For each of `rows`, a number from 1 that its value shares with equal ones, or 0 for null. Of a list, the first
+    /// item counts.
+    pub fn classes(&self, field: usize, rows: &[u32]) -> Vec<u32> {
+        let (column, mut numbers) = (&self.columns[field], std::collections::HashMap::new());
+        let mut class_of = |row: u32| {
+            let key = column.keys.get(column.entries[column.entries_of(row as usize)?.next()?] as usize);
+            let next = numbers.len() as u32 + 1;
+            Some(*numbers.entry(key).or_insert(next))
+        };
+        rows.iter().map(|&row| class_of(row).unwrap_or(0)).collect()
+    }
+
     /// The values of a field of integers.
     pub fn integers(&self, field: usize) -> impl Iterator<Item = Value> {
         let keys = self.columns.get(field).map_or(&[][..], |column| &column.keys.bytes);

@@ -3,13 +3,13 @@
 use crate::error::{Error, Result};
 use crate::id::{AsId, Id};
 use crate::index::{Index, Search, Selection};
-use crate::kernels::{Encoding, ExactQuery};
-use crate::segment::Quality;
+use crate::segment::{Gnns, Quality, Strategy};
 use crate::vectors::Vectors;
 use std::time::{Duration, Instant};
-use zerocopy::IntoBytes;
 
 const EFFORTS: [usize; 17] = [10, 12, 16, 20, 26, 34, 44, 58, 76, 100, 140, 200, 280, 400, 600, 900, 1400];
+/// The numbers of codes to rerank, and of restarts, rise by about this factor.
+const STEP: f64 = 1.7;
 /// A shorter timing would be mostly noise.
 const LEAST_TIME: Duration = Duration::from_millis(30);
 /// A curve ends at this recall.
@@ -39,6 +39,8 @@ pub struct Evaluation<'a> {
     threads: usize,
     selection: Option<&'a Selection>,
     truths: Vec<Truth>,
+    strategy: Strategy,
+    codes: &'a [u8],
 }
 
 #[derive(Debug)]
@@ -54,6 +56,8 @@ struct Truth {
 pub struct Measurement {
     /// What was asked for.
     pub quality: Quality,
+    /// The way in which it was searched.
+    pub strategy: Strategy,
     /// The share of the true neighbours that were found.
     pub recall: f64,
     /// The speed of the whole batch.
@@ -102,7 +106,7 @@ impl<'a> Evaluation<'a> {
         ids_per_query: usize,
     ) -> Result<Self> {
         let mut evaluation = Self::new(index, queries, k, None)?;
-        let (k, kernels, rows) = (evaluation.k, index.0.kernels, queries.rows());
+        let (k, rows) = (evaluation.k, queries.rows());
         if ids_per_query < k {
             return Err(Error::invalid(format!(
                 "the truth has {ids_per_query} ids per query, and {k} are needed"
@@ -113,28 +117,17 @@ impl<'a> Evaluation<'a> {
                 truth_ids.len() / ids_per_query
             )));
         }
-        let mut values = vec![0.0; index.dim()];
         for (row, ids) in truth_ids.chunks(ids_per_query).enumerate() {
-            let mut last = Vec::new();
+            let (query, mut last_distance) = ((queries.slice(row..row + 1), row), 0.0);
             for id in ids[..k].iter().map(AsId::as_id) {
                 let unknown = || {
                     Error::invalid(format!(
                         "row {row} of the truth names id {id:#}, which is not in the index"
                     ))
                 };
-                last = index.get(id)?.ok_or_else(unknown)?.vector;
+                last_distance = index.0.distance_to(query, id)?.ok_or_else(unknown)?;
             }
-            kernels.decode(
-                Encoding::Plain(queries.element()),
-                queries.slice(row..row + 1).bytes,
-                &mut values,
-            );
-            let (query, encoding) =
-                (ExactQuery::new(kernels, &values, index.metric()), Encoding::Plain(crate::Element::F32));
-            evaluation.add_truth(
-                ids[..k].iter().map(|id| id.as_id().into()).collect(),
-                kernels.distance(&query, encoding, last.as_bytes(), last.as_bytes()),
-            );
+            evaluation.add_truth(ids[..k].iter().map(|id| id.as_id().into()).collect(), last_distance);
         }
         Ok(evaluation)
     }
@@ -145,12 +138,21 @@ impl<'a> Evaluation<'a> {
         k: usize,
         selection: Option<&'a Selection>,
     ) -> Result<Self> {
-        queries.check_dim(index.dim())?;
+        index.search_batch(queries.slice(0..0)).run()?;
         let k = (k as u64).min(selection.map_or(index.len(), Selection::len)) as usize;
         if k == 0 || queries.rows() == 0 {
             return Err(Error::invalid("recall needs at least one query, one matching row and a k of 1"));
         }
-        Ok(Evaluation { index, queries, k, threads: 0, selection, truths: Vec::new() })
+        Ok(Evaluation {
+            index,
+            queries,
+            k,
+            threads: 0,
+            selection,
+            truths: Vec::new(),
+            strategy: Strategy::Auto,
+            codes: &[],
+        })
     }
 
     fn add_truth(&mut self, mut ids: Vec<Id>, last_distance: f64) {
@@ -164,9 +166,26 @@ impl<'a> Evaluation<'a> {
         Evaluation { threads, ..self }
     }
 
+    /// The way of the measured searches, as in [`Search::strategy`](crate::Search::strategy).
+    #[must_use]
+    pub fn strategy(self, strategy: Strategy) -> Self {
+        Evaluation { strategy, ..self }
+    }
+
+    /// The queries' own codes, as in [`Search::codes`](crate::Search::codes).
+    #[must_use]
+    pub fn codes(self, codes: &'a [u8]) -> Self {
+        Evaluation { codes, ..self }
+    }
+
     /// Searches for all queries: once, or again and again if that is too quick to time.
     pub fn measure(&self, quality: Quality) -> Result<Measurement> {
-        let search = self.search().quality(quality).threads(self.threads);
+        self.measure_by(if quality == Quality::Exact { Strategy::Auto } else { self.strategy }, quality)
+    }
+
+    fn measure_by(&self, strategy: Strategy, quality: Quality) -> Result<Measurement> {
+        let search =
+            self.search().strategy(strategy).codes(self.codes).quality(quality).threads(self.threads);
         let (start, answers, mut passes) = (Instant::now(), search.run()?, 1.0);
         while start.elapsed() < LEAST_TIME {
             search.run()?;
@@ -181,6 +200,7 @@ impl<'a> Evaluation<'a> {
         });
         Ok(Measurement {
             quality,
+            strategy,
             recall: right.sum::<usize>() as f64 / (queries * self.k as f64),
             queries_per_second: queries / seconds,
             codes_scored: answers.work().codes_scored as f64 / queries,
@@ -188,16 +208,43 @@ impl<'a> Evaluation<'a> {
         })
     }
 
-    /// Measures rising efforts, until the recall reaches 0.999. A first pass, which is not reported, brings
-    /// the pages in.
+    /// Measures ever more thorough searches, until the recall reaches 0.999: by rising effort, or for buckets by
+    /// radius and for GNNS by restarts. Those end once they compare half of all rows. A first pass, which is not
+    /// reported, brings the pages in.
     pub fn curve(&self) -> Result<Vec<Measurement>> {
-        self.measure(Quality::Effort(EFFORTS[0]))?;
-        let mut curve: Vec<Measurement> = Vec::new();
-        for effort in EFFORTS {
-            if curve.last().is_none_or(|last| last.recall < ENOUGH_RECALL) {
-                curve.push(self.measure(Quality::Effort(effort))?);
+        let (mut curve, rows) = (Vec::<Measurement>::new(), self.index.len() as f64);
+        let is_classic = !matches!(self.strategy, Strategy::Auto | Strategy::Walk);
+        for (strategy, quality) in (0..).map_while(|step| self.setting(step)) {
+            if curve.is_empty() {
+                self.measure_by(strategy, quality)?;
+            }
+            let measured = self.measure_by(strategy, quality)?;
+            curve.push(measured);
+            let share =
+                measured.exact_distances / self.selection.map_or(rows, |selection| selection.len() as f64);
+            if measured.recall >= ENOUGH_RECALL || (is_classic && share >= 0.5) {
+                break;
             }
         }
         Ok(curve)
+    }
+
+    fn setting(&self, step: usize) -> Option<(Strategy, Quality)> {
+        let (rising, rows) = (STEP.powi(step as i32), self.index.len() as f64);
+        match self.strategy {
+            Strategy::Buckets { .. } => {
+                let radius = step + step.saturating_sub(12).pow(2) / 2;
+                (radius <= usize::from(u16::MAX))
+                    .then_some((Strategy::Buckets { max_hamming: Some(radius) }, Quality::default()))
+            }
+            Strategy::Gnns(gnns) => {
+                let restarts = rising.round() as usize;
+                (step == 0 || rising <= (rows / 16.0).min(1000.0))
+                    .then_some((Strategy::Gnns(Gnns { restarts, ..gnns }), Quality::default()))
+            }
+            Strategy::Codes => (rising <= rows)
+                .then_some((self.strategy, Quality::Effort((self.k as f64 * rising) as usize))),
+            _ => EFFORTS.get(step).map(|&effort| (self.strategy, Quality::Effort(effort))),
+        }
     }
 }

@@ -1,0 +1,310 @@
+//! Finding exactly the codes that are nearest to a query's, or within a radius of it.
+//!
+//! With `m` keys, a code within distance `m * s + a` has one of the first `a + 1` keys within `s`, or another
+//! within `s - 1` (Norouzi, Punjani and Fleet 2012). So each further probe of one table widens the radius by one.
+//! Where that would cost more than a scan, the codes are scanned. Both give the same result.
+
+use super::tables::{CodeShape, HashTable, key_of};
+use crate::error::Result;
+use crate::kernels::{CodePanel, CodeQuery, Kernels, SINGLE_BITS, prefetch};
+use crate::storage::Phase;
+use std::ops::Range;
+
+/// Rough costs in nanoseconds. A probe is one bucket, and a candidate one row in it.
+const PER_STEP: f64 = 60.0;
+const PER_PROBE: f64 = 8.0;
+const PER_CANDIDATE: f64 = 5.0;
+/// For each code of a scan, and for each of its bytes: alone, and for each query of a batch.
+const SCAN_ALONE: [f64; 2] = [0.3, 0.05];
+const SCAN_IN_BATCH: [f64; 2] = [0.02, 0.012];
+/// Fewer queries do not pay for laying out the codes, where those are single bits.
+const LEAST_BATCH: usize = 6;
+/// Probing may take this share of a scan's cost before it is known whether it will end in time.
+const TRIAL_SHARE: f64 = 0.125;
+
+/// One query's search.
+pub(crate) struct Seek<'q> {
+    pub code: &'q [u8],
+    /// So many nearest codes are wanted, with all that tie with the last.
+    pub count: usize,
+    /// No code beyond this distance is wanted.
+    pub limit: u16,
+    /// Rows and their distances, in no order.
+    pub found: Vec<(u32, u16)>,
+}
+
+impl Seek<'_> {
+    fn tighten(&mut self) {
+        if self.found.len() >= self.count {
+            self.limit = self.found.select_nth_unstable_by_key(self.count - 1, |found| found.1).1.1;
+            self.found.retain(|found| found.1 <= self.limit);
+        }
+    }
+
+    fn drop_repeats(&mut self) {
+        self.found.sort_by_key(|&(row, distance)| u64::from(distance) << 32 | u64::from(row));
+        self.found.dedup();
+    }
+}
+
+/// Tells whether the query at a place may have a row.
+pub(crate) trait Admits: Fn(usize, u32) -> Result<bool> {}
+impl<F: Fn(usize, u32) -> Result<bool>> Admits for F {}
+
+/// Some parts of a segment's codes, and their tables.
+pub(crate) struct Lookup<'a> {
+    kernels: Kernels,
+    codes: &'a [u8],
+    shape: &'a CodeShape,
+    bytes: Range<usize>,
+    are_single_bits: bool,
+    tables: &'a [HashTable<'a>],
+    /// For each table, the shift and the largest value of each field of its key.
+    fields: Vec<Vec<(u32, u32)>>,
+    keys: Vec<u32>,
+    buckets: Vec<&'a [u32]>,
+    candidates: Vec<u32>,
+    near: Vec<(u32, u16)>,
+    pub codes_scored: usize,
+}
+
+impl<'a> Lookup<'a> {
+    pub fn new(
+        kernels: Kernels,
+        codes: &'a [u8],
+        shape: &'a CodeShape,
+        tables: &'a [HashTable<'a>],
+        parts: Range<usize>,
+    ) -> Lookup<'a> {
+        let per_part = tables.len() / shape.parts();
+        let (tables, bytes) = (&tables[parts.start * per_part..parts.end * per_part], shape.bytes_of(parts));
+        let fields_of = |HashTable { bits, .. }: &HashTable| {
+            let (mut fields, mut end) = (Vec::with_capacity(bits.len()), bits.end);
+            for start in bits.clone().rev().filter(|&bit| shape.starts_field(bit) || bit == bits.start) {
+                fields.push(((bits.end - end) as u32, (1 << (end - start)) - 1));
+                end = start;
+            }
+            fields
+        };
+        Lookup {
+            kernels,
+            codes,
+            shape,
+            are_single_bits: shape.masks[bytes.clone()].iter().all(|&mask| mask == SINGLE_BITS),
+            bytes,
+            tables,
+            fields: tables.iter().map(fields_of).collect(),
+            keys: Vec::new(),
+            buckets: Vec::new(),
+            candidates: Vec::new(),
+            near: Vec::new(),
+            codes_scored: 0,
+        }
+    }
+
+    fn rows(&self) -> usize {
+        self.codes.len() / self.shape.bytes()
+    }
+
+    /// Fills in what each seek finds. `before_scan` is called if all codes are about to be read.
+    pub fn run(
+        &mut self,
+        seeks: &mut [Seek],
+        admits: impl Admits,
+        mut phase: Option<&mut Phase>,
+        before_scan: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let [per_code, per_byte] = if seeks.len() < LEAST_BATCH { SCAN_ALONE } else { SCAN_IN_BATCH };
+        let budget = self.rows() as f64 * (per_code + per_byte * self.bytes.len() as f64);
+        let mut unserved = Vec::new();
+        for (place, seek) in seeks.iter_mut().enumerate() {
+            if !self.probe(seek, budget, |row| admits(place, row), phase.as_deref_mut())? {
+                seek.found.clear();
+                unserved.push((place, seek));
+            }
+        }
+        if unserved.is_empty() {
+            return Ok(());
+        }
+        before_scan()?;
+        self.scan(&mut unserved, admits)
+    }
+
+    /// Whether probing for these radii should take at most `budget` nanoseconds.
+    pub fn can_probe(&self, radii: Range<usize>, budget: f64) -> bool {
+        let cost = |radius: usize| {
+            let (bits, distance) =
+                (self.tables[radius % self.tables.len()].bits.len(), radius / self.tables.len());
+            let probes = (0..distance.min(bits / 2))
+                .fold(1.0, |ways, taken| ways * (bits - taken) as f64 / (taken + 1) as f64);
+            PER_STEP + probes * (PER_PROBE + PER_CANDIDATE * self.rows() as f64 / f64::from(1 << bits))
+        };
+        let spend = |left: f64, radius| Some(left - cost(radius)).filter(|&left| left >= 0.0);
+        !self.tables.is_empty() && radii.into_iter().try_fold(budget, spend).is_some()
+    }
+
+    /// Tells whether the seek is finished.
+    fn probe(
+        &mut self,
+        seek: &mut Seek,
+        budget: f64,
+        admits: impl Fn(u32) -> Result<bool>,
+        mut phase: Option<&mut Phase>,
+    ) -> Result<bool> {
+        let own = &seek.code[self.bytes.clone()];
+        let query =
+            (!self.are_single_bits).then(|| CodeQuery::new(&self.shape.masks[self.bytes.clone()], own));
+        let (trial, mut spent) = (if seek.count < self.rows() { TRIAL_SHARE * budget } else { 0.0 }, 0.0);
+        for radius in (0..).take_while(|&radius| radius <= usize::from(u16::MAX)) {
+            let rest = radius..usize::from(seek.limit) + 1;
+            if rest.is_empty() {
+                break;
+            } else if !self.can_probe(radius..radius + 1, trial - spent)
+                && !self.can_probe(rest, budget - spent)
+            {
+                return Ok(false);
+            }
+            let rows = self.open_buckets(seek.code, radius, phase.as_deref_mut());
+            spent += PER_STEP + PER_PROBE * self.keys.len() as f64 + PER_CANDIDATE * rows as f64;
+            if spent > 2.0 * budget {
+                return Ok(false);
+            }
+            self.score_buckets(own, query.as_ref(), seek.limit, phase.as_deref_mut());
+            // A nearer code has been found by an earlier probe.
+            for &found in self.near.iter().filter(|found| usize::from(found.1) >= radius) {
+                seek.found.extend(admits(found.0)?.then_some(found));
+            }
+            if seek.found.len() >= seek.count {
+                seek.drop_repeats();
+                seek.tighten();
+            }
+        }
+        seek.drop_repeats();
+        Ok(true)
+    }
+
+    /// Finds the buckets that complete `radius`, and returns the number of their rows.
+    fn open_buckets(&mut self, code: &[u8], radius: usize, phase: Option<&mut Phase>) -> usize {
+        let (place, distance) = (radius % self.tables.len(), radius / self.tables.len());
+        let HashTable { bits, starts, rows } = &self.tables[place];
+        self.keys.clear();
+        keys_at(distance as u32, key_of(code, bits), &self.fields[place], &mut self.keys);
+        if let Some(phase) = phase.filter(|phase| phase.announcing) {
+            self.keys.iter().for_each(|&key| phase.want(&starts[key as usize..][..2]));
+            phase.announce();
+        }
+        self.buckets.clear();
+        self.buckets.resize(self.keys.len(), &[]);
+        let (mut filled, mut count) = (0, 0);
+        for &key in &self.keys {
+            let bucket = rows
+                .get(starts[key as usize] as usize..starts[key as usize + 1] as usize)
+                .unwrap_or_default();
+            prefetch(bucket.as_ptr());
+            // Many buckets are empty, and a branch would be a coin toss.
+            self.buckets[filled] = bucket;
+            (filled, count) = (filled + usize::from(!bucket.is_empty()), count + bucket.len());
+        }
+        self.buckets.truncate(filled);
+        count
+    }
+
+    /// Lists the rows of the open buckets that are within `limit`.
+    fn score_buckets(
+        &mut self,
+        own: &[u8],
+        query: Option<&CodeQuery>,
+        limit: u16,
+        phase: Option<&mut Phase>,
+    ) {
+        let (last, stride, codes) =
+            (self.rows() as u32 - 1, self.shape.bytes(), &self.codes[self.bytes.start..]);
+        self.candidates.clear();
+        for bucket in &self.buckets {
+            self.candidates.extend(bucket.iter().map(|&row| row.min(last)));
+        }
+        let code_of = |row: u32| &codes[row as usize * stride..][..own.len()];
+        if let Some(phase) = phase.filter(|phase| phase.announcing) {
+            self.candidates.iter().for_each(|&row| phase.want(code_of(row)));
+            phase.announce();
+        }
+        self.codes_scored += self.candidates.len();
+        self.near.clear();
+        let Some(query) = query else {
+            return self.kernels.listed_bits_within(
+                own,
+                (codes, stride),
+                &self.candidates,
+                limit,
+                &mut self.near,
+            );
+        };
+        let scored = self.candidates.iter().map(|&row| (row, query.distance(code_of(row)) as u16));
+        self.near.extend(scored.filter(|found| found.1 <= limit));
+    }
+
+    fn scan(&mut self, seeks: &mut [(usize, &mut Seek)], admits: impl Admits) -> Result<()> {
+        let (bytes, stride, rows) = (self.bytes.clone(), self.shape.bytes(), self.rows());
+        let is_direct = self.are_single_bits && bytes.len() == stride && seeks.len() < LEAST_BATCH;
+        let query_of =
+            |seek: &Seek| CodeQuery::new(&self.shape.masks[bytes.clone()], &seek.code[bytes.clone()]);
+        let queries: Vec<_> = seeks.iter().filter(|_| !is_direct).map(|(_, seek)| query_of(seek)).collect();
+        let mut limits: Vec<u16> = seeks.iter().map(|(_, seek)| seek.limit).collect();
+        let (mut near, mut kept) = (vec![Vec::new(); seeks.len()], vec![0; seeks.len()]);
+        let (mut panel, mut first) = (CodePanel::default(), 0);
+        while first < rows {
+            // The first blocks are short, as the limits are still loose.
+            let end = rows.min(first + first.clamp(64, CodePanel::block_rows(bytes.len())));
+            let block = &self.codes[first * stride..end * stride];
+            if is_direct {
+                for ((_, seek), near) in seeks.iter().zip(&mut near) {
+                    self.kernels.bits_within(seek.code, block, seek.limit, near);
+                }
+            } else {
+                panel.load(
+                    self.kernels,
+                    bytes.len(),
+                    block.chunks_exact(stride).map(|code| &code[bytes.clone()]),
+                );
+                self.kernels.codes_within(&panel, &queries, &limits, &mut near);
+            }
+            for (at, near) in near.iter_mut().enumerate().filter(|(_, near)| !near.is_empty()) {
+                let (place, seek) = &mut seeks[at];
+                for (row, distance) in
+                    near.drain(..).map(|(offset, distance)| (first as u32 + offset, distance))
+                {
+                    seek.found.extend(admits(*place, row)?.then_some((row, distance)));
+                }
+                if 2 * seek.found.len() > 3 * kept[at] {
+                    seek.tighten();
+                    (kept[at], limits[at]) = (seek.found.len(), seek.limit);
+                }
+            }
+            first = end;
+        }
+        seeks.iter_mut().for_each(|(_, seek)| seek.tighten());
+        self.codes_scored += rows * seeks.len();
+        Ok(())
+    }
+}
+
+/// Appends the keys that lie at exactly `distance` from `key`, and differ from it only in `fields`.
+fn keys_at(distance: u32, key: u32, mut fields: &[(u32, u32)], keys: &mut Vec<u32>) {
+    if distance == 0 {
+        return keys.push(key);
+    }
+    while let Some(&(shift, largest)) = fields.split_off_first() {
+        match (largest, distance) {
+            (1, 1) => keys.push(key ^ 1 << shift),
+            (1, _) => keys_at(distance - 1, key ^ 1 << shift, fields, keys),
+            _ => {
+                let own = key >> shift & largest;
+                for other in
+                    (own.saturating_sub(distance)..=largest.min(own + distance)).filter(|&other| other != own)
+                {
+                    keys_at(distance - own.abs_diff(other), key ^ (own ^ other) << shift, fields, keys);
+                }
+            }
+        }
+    }
+}
