@@ -117,7 +117,8 @@ pub struct RowOptions {
     /// A table with a row of fields for each vector, in the same order
     #[arg(long, value_name = "FILE")]
     fields: Option<PathBuf>,
-    #[arg(skip)]
+    /// A binary code for each vector, made elsewhere: packed bytes, or a matrix or lines of bits
+    #[arg(long, value_name = "FILE")]
     codes: Option<PathBuf>,
     /// Keep only these columns as fields; '' keeps none [default: all but the ids and vectors]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]

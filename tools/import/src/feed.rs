@@ -218,7 +218,8 @@ impl Feed {
                 let current = &self.inputs.current;
                 let ids = self.ids().map(|_| self.id_file().unwrap_or(current).ids());
                 let batch = current.vectors()?.with_fields(current.columns());
-                take(batch, ids).map_err(|error| self.locate(error))?;
+                take(self.codes.as_ref().map_or(batch, |codes| batch.with_codes(codes.last())), ids)
+                    .map_err(|error| self.locate(error))?;
             }
             total += rows as u64;
             progress(total);

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::arrays::{self, Layout, Scalar};
-use crate::{Options, Reader, Source, foreign, text};
+use crate::{Options, Purpose, Reader, Source, foreign, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -174,5 +174,8 @@ fn listed_names() -> String {
 
 /// Opens `source` in the format that the options name, or else in that which it shows.
 pub fn open(source: Source, options: &Options) -> Result<Box<dyn Reader>> {
+    if options.purpose == Purpose::Codes && text::bits::recognise(&source) {
+        return text::bits::open(source, options);
+    }
     Format::of(&source, options)?.open(source, options)
 }

@@ -9,7 +9,7 @@ use crate::convert::{conform_id, conform_value};
 use crate::guard::guarded;
 use crate::places::{Places, locate_bad_value};
 use crate::wording::quoted;
-use crate::{Format, Found, Options, Purpose, Reader, Rows, Source, Target, id_lines, name_of, text};
+use crate::{Format, Found, Options, Purpose, Reader, Rows, Source, Target, id_lines, name_of};
 
 /// Rows at a time, where their size is not known.
 pub const BATCH_ROWS: usize = 8192;
@@ -19,7 +19,7 @@ const STEP_BYTES: usize = 64 << 20;
 
 pub struct Input {
     reader: Box<dyn Reader>,
-    /// None for ids or codes that stand one on a line.
+    /// None for codes, and for ids that stand one on a line.
     pub(crate) format: Option<Format>,
     found: Found,
     /// The types that the options settle, by the names that the file has.
@@ -183,8 +183,8 @@ fn open_reader(path: &Path, options: &Options) -> Result<(Option<Format>, Box<dy
     if options.purpose == Purpose::Ids && id_lines::recognise(&source) {
         return Ok((None, id_lines::open(source, options)?));
     }
-    if options.purpose == Purpose::Codes && text::bits::recognise(&source) {
-        return Ok((None, text::bits::open(source, options)?));
+    if options.purpose == Purpose::Codes {
+        return Ok((None, crate::open(source, options)?));
     }
     let format = Format::of(&source, options)?;
     Ok((Some(format), format.open(source, options)?))

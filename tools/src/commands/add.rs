@@ -1,10 +1,10 @@
 //! `annfile add`: streams the inputs into an existing index, as one transaction.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use annfile::{IdKind, Index};
 use annfile_import::Feed;
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::error::ErrorKind;
 
 use super::writing::{self, TransactionOptions};
@@ -73,5 +73,17 @@ fn open_feed(args: &Args) -> Result<Feed> {
         "{} has text ids, but {NO_IDS}",
         args.index.display()
     );
-    Ok(feed)
+    check_codes(feed.code_bytes(), &index, &args.index).map(|()| feed)
+}
+
+fn check_codes(code_bytes: Option<usize>, index: &Index, path: &Path) -> Result<()> {
+    let name = path.display();
+    match (code_bytes, index.method().given_code_bytes) {
+        (None, Some(_)) => bail!("{name} was built with --codes, so the new rows need them too"),
+        (Some(_), None) => bail!("{name} was built without --codes, so it takes none"),
+        (Some(given), Some(own)) if given != own => {
+            bail!("--codes: its codes have {}, but those of {name} have {own}", counted(given as u64, "byte"))
+        }
+        _ => Ok(()),
+    }
 }

@@ -110,7 +110,7 @@ impl HitPrinter {
 }
 
 /// Prints in the fewest digits that give the value back, as an f32 where it is one.
-struct Distance(f64);
+pub struct Distance(pub f64);
 
 impl Serialize for Distance {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

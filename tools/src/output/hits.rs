@@ -10,12 +10,22 @@ use anyhow::{Context, Result, ensure};
 use super::alignment::Fit;
 use super::destination::Destination;
 use super::hit_text::{HitPrinter, Style};
-use super::rows::write_npy_header;
+use super::matrix::write_npy_header;
 use super::shown::Shown;
 use super::table::{Heading, Table};
 
 /// A k that means "all of them" would otherwise fill the disk with -1.
 const MAX_PADDING_COLUMNS: u64 = 1 << 16;
+
+pub fn check_padding(index: &Index, k: usize) -> Result<()> {
+    ensure!(
+        (k as u64).saturating_sub(index.len()) <= MAX_PADDING_COLUMNS,
+        "-k {k} would pad each row of the .npy file with over {MAX_PADDING_COLUMNS} columns of -1; \
+             -k {} finds every row",
+        index.len()
+    );
+    Ok(())
+}
 
 pub struct HitWriter {
     out: Destination,
@@ -48,12 +58,7 @@ impl HitWriter {
             index.id_kind() != Some(IdKind::Text),
             "the index has text ids, which do not fit in a .npy of int64; name a .tsv file, or use --json"
         );
-        ensure!(
-            (k as u64).saturating_sub(index.len()) <= MAX_PADDING_COLUMNS,
-            "-k {k} would pad each row of the .npy file with over {MAX_PADDING_COLUMNS} columns of -1; \
-             -k {} finds every row",
-            index.len()
-        );
+        check_padding(index, k)?;
         let ids = BufWriter::new(out.scratch_file().map_err(|error| out.named(error))?);
         Ok(HitWriter { out, form: Form::Npy(IdMatrix { ids, columns: k }) })
     }

@@ -8,8 +8,8 @@ use annfile_import::Scalar;
 use anyhow::{Result, ensure};
 
 use super::destination::Destination;
+use super::matrix::{write_npy_header, write_npy_header_of};
 use super::paths::has_extension;
-use super::rows::{write_npy_header, write_npy_header_of};
 use super::text::is_unprintable;
 
 pub struct IdWriter {

@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::alignment::Fit;
 use super::destination::Destination;
 use super::json::write_id;
-use super::rows::{own_scalar, push_values};
+use super::rows::{own_scalar, push_values, push_vector};
 use super::shown::Shown;
 use super::table::{Cells, Heading, Table};
 
@@ -21,7 +21,7 @@ pub struct RecordWriter {
 }
 
 enum Form {
-    /// The id and the values, separated by tabs. These need no header.
+    /// The id and the values, separated by tabs. These need no header. A sparse vector is one cell.
     Bare,
     Table(Table),
     Json,
@@ -41,18 +41,18 @@ impl RecordWriter {
         RecordWriter { out, form, scalar: own_scalar(index), shown }
     }
 
-    pub fn write(&mut self, Row { id, vector, fields, .. }: Row) -> Result<()> {
-        let push_list = |line: &mut Vec<u8>| {
-            line.push(b'[');
-            push_values(line, &vector, self.scalar, b',').map(|()| line.push(b']'))
-        };
+    pub fn write(&mut self, Row { id, vector, indices, fields, .. }: Row) -> Result<()> {
+        let push_list = |line: &mut Vec<u8>| push_vector(line, &vector, indices.as_deref(), self.scalar);
         let mut all = fields.into_values();
         let values: Vec<_> = self.shown.places.iter().map(|&place| std::mem::take(&mut all[place])).collect();
         let mut cells = Cells::new(self.out.is_terminal());
         match &mut self.form {
             Form::Bare => {
                 cells.push_id(id.as_id())?;
-                cells.push_with(|line| push_values(line, &vector, self.scalar, b'\t'))?;
+                match indices {
+                    Some(_) => cells.push_with(push_list)?,
+                    None => cells.push_with(|line| push_values(line, &vector, self.scalar, b'\t'))?,
+                }
                 cells.end_row();
                 self.out.write_all(&cells.lines)?;
             }

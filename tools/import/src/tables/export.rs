@@ -7,6 +7,7 @@ use std::sync::Arc;
 use annfile::{Element, FieldType, IdKind, Index, Row, Store, Value, f16};
 use anyhow::Result;
 use arrow_array::builder::{ListBuilder, StringBuilder};
+use arrow_array::types::{Float32Type, UInt32Type};
 use arrow_array::*;
 use arrow_schema::{Field, Schema};
 use parquet::arrow::ArrowWriter;
@@ -14,7 +15,7 @@ use parquet::basic::Compression;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::schema::types::ColumnPath;
 
-use super::{FIELDS_COLUMN, METRIC_KEY, TYPE_KEY};
+use super::{DIM_KEY, FIELDS_COLUMN, METRIC_KEY, TYPE_KEY};
 use crate::convert::text_of;
 
 const BATCH_BYTES: usize = 4 << 20;
@@ -63,7 +64,12 @@ fn approximate_bytes(row: &Row) -> usize {
         _ => 0,
     };
     let fields: usize = row.fields.iter().map(|(_, value)| size_of::<Value>() + text_bytes(value)).sum();
-    size_of::<Row>() + row.id.text().map_or(0, str::len) + size_of_val(row.vector.as_slice()) + fields
+    let indices = row.indices.as_deref().map_or(0, size_of_val);
+    size_of::<Row>()
+        + row.id.text().map_or(0, str::len)
+        + size_of_val(row.vector.as_slice())
+        + indices
+        + fields
 }
 
 /// Parquet's microseconds reach all years, and its nanoseconds those from 1677 to 2262. Only text has both.
@@ -131,7 +137,10 @@ impl Table<'_> {
             columns.push(column(FIELDS_COLUMN, Arc::new(StructArray::from(nested)), false, None));
         }
         let (fields, arrays): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
-        let metadata = HashMap::from([(METRIC_KEY.to_owned(), self.index.metric().to_string())]);
+        let mut metadata = HashMap::from([(METRIC_KEY.to_owned(), self.index.metric().to_string())]);
+        if self.index.element() == Element::Sparse {
+            metadata.insert(DIM_KEY.to_owned(), self.index.dim().to_string());
+        }
         Ok(RecordBatch::try_new(Arc::new(Schema::new(fields).with_metadata(metadata)), arrays)?)
     }
 
@@ -140,6 +149,10 @@ impl Table<'_> {
         let values = rows.iter().flat_map(|row| row.vector.iter().copied());
         let (element, store) = (self.index.element(), self.index.store());
         let items: ArrayRef = match element {
+            Element::Sparse => return Ok(column("vector", sparse_vectors(rows), false, None)),
+            Element::Bit => {
+                Arc::new(BooleanArray::from(values.map(|value| value != 0.0).collect::<Vec<_>>()))
+            }
             Element::U8 => Arc::new(UInt8Array::from_iter_values(values.map(|value| value as u8))),
             Element::I8 => Arc::new(Int8Array::from_iter_values(values.map(|value| value as i8))),
             Element::F16 if store != Store::I8 => {
@@ -154,9 +167,21 @@ impl Table<'_> {
     }
 }
 
+/// A struct of two lists.
+fn sparse_vectors(rows: &[Row]) -> ArrayRef {
+    let indices = rows.iter().map(|row| Some(row.indices.iter().flatten().copied().map(Some)));
+    let values = rows.iter().map(|row| Some(row.vector.iter().copied().map(Some)));
+    Arc::new(StructArray::from(vec![
+        column("indices", Arc::new(ListArray::from_iter_primitive::<UInt32Type, _, _>(indices)), false, None),
+        column("values", Arc::new(ListArray::from_iter_primitive::<Float32Type, _, _>(values)), false, None),
+    ]))
+}
+
 /// Whether a reader would take a column of this name for something other than a field.
 fn has_other_meaning(name: &str) -> bool {
-    let is_taken = ["id", "vector", FIELDS_COLUMN].iter().any(|taken| name.eq_ignore_ascii_case(taken));
+    let is_taken = ["id", "vector", "vector.indices", "vector.values", FIELDS_COLUMN]
+        .iter()
+        .any(|taken| name.eq_ignore_ascii_case(taken));
     is_taken || name.trim().is_empty() || name.starts_with("Unnamed: ") || name.starts_with("__index_level_")
 }
 

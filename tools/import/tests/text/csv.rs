@@ -228,7 +228,10 @@ fn ids_and_years_are_not_taken_for_dimensions() {
     let options =
         Options { id_column: Some("@0".into()), vector_column: Some("@2..@3".into()), ..Options::default() };
     let (vectors, fields) = (vec![vec![0.5, 0.25], vec![0.75, 0.125]], vec![field("column_1", [2020, 1999])]);
-    assert_eq!(read_with(text, &options).contents, Contents { vectors, ids: ids([17, 4]), fields });
+    assert_eq!(
+        read_with(text, &options).contents,
+        Contents { vectors, ids: ids([17, 4]), fields, sparse: Vec::new() }
+    );
 
     let spaced_ids: String = (0..8).map(|row| format!("{},{},9\n", 1000 + 7 * row, row % 3)).collect();
     assert_refused(spaced_ids, &["--id-column @0"]);

@@ -17,6 +17,7 @@ fn values(json: &[&str]) -> Read {
 #[test]
 fn lines_and_arrays_hold_the_same_rows() {
     let expected = Contents {
+        sparse: Vec::new(),
         vectors: vec![vec![0.5, -1.0], vec![1e-3, 2.0], vec![3.0, 4.0]],
         ids: ids([0, u64::MAX, (1 << 53) + 1]),
         fields: vec![

@@ -15,6 +15,7 @@ fn long_text(row: u64) -> String {
 fn expected() -> Contents {
     let codes = (0..ROWS).map(|row| if row + 1 < ROWS { format!("{row}.50") } else { "x".to_owned() });
     Contents {
+        sparse: Vec::new(),
         vectors: (0..ROWS).map(|row| vec![row as f32, 0.5]).collect(),
         ids: ids((0..ROWS).map(|row| if row + 1 < ROWS { row.to_string() } else { "last".to_owned() })),
         fields: vec![field("code", codes), field("text", (0..ROWS).map(long_text))],

@@ -3,12 +3,13 @@
 mod csv;
 mod json;
 mod large;
+mod sparse;
 mod types;
 mod words;
 
 use std::io::Cursor;
 
-use annfile::{FieldType, Id, Value};
+use annfile::{Element, FieldType, Id, Value};
 use annfile_import::{Format, Options, Purpose, Rows, Source};
 use anyhow::Result;
 
@@ -16,6 +17,7 @@ use anyhow::Result;
 #[derive(Debug, Default, PartialEq)]
 struct Contents {
     vectors: Vec<Vec<f32>>,
+    sparse: Vec<Vec<(u32, f32)>>,
     ids: Vec<Id>,
     /// By their names in lower case.
     fields: Vec<(String, Option<FieldType>, Vec<Value>)>,
@@ -42,7 +44,10 @@ fn try_read(bytes: impl AsRef<[u8]>, options: &Options) -> Result<Read> {
         }
         let values: Vec<f32> =
             rows.vectors.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect();
-        assert_eq!(values.len(), rows.count * found.dim);
+        assert_eq!(values.len(), if found.element == Element::Sparse { 0 } else { rows.count * found.dim });
+        let entries =
+            |(indices, values): (&[u32], &[f32])| indices.iter().copied().zip(values.to_vec()).collect();
+        contents.sparse.extend(rows.sparse.iter().map(entries));
         contents.vectors.extend(values.chunks(found.dim.max(1)).map(<[f32]>::to_vec));
         contents.ids.extend(rows.ids);
         lines.extend(rows.lines);

@@ -10,6 +10,7 @@ fn vector(row: usize) -> Vec<f32> {
 
 fn contents(words: &[&str]) -> Contents {
     Contents {
+        sparse: Vec::new(),
         vectors: (0..words.len()).map(vector).collect(),
         ids: ids(words.iter().copied()),
         fields: Vec::new(),
