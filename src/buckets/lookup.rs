@@ -7,7 +7,6 @@
 use super::tables::{CodeShape, HashTable, key_of};
 use crate::error::Result;
 use crate::kernels::{CodePanel, CodeQuery, Kernels, SINGLE_BITS, prefetch};
-use crate::storage::Phase;
 use std::ops::Range;
 
 /// Rough costs in nanoseconds. A probe is one bucket, and a candidate one row in it.
@@ -50,6 +49,27 @@ impl Seek<'_> {
 /// Tells whether the query at a place may have a row.
 pub(crate) trait Admits: Fn(usize, u32) -> Result<bool> {}
 impl<F: Fn(usize, u32) -> Result<bool>> Admits for F {}
+
+/// Is told of memory before it is read, so that it can announce it or verify it.
+pub(crate) trait Guard {
+    /// Ends one query's probes.
+    fn end_query(&mut self) {}
+
+    fn before_tables<'w>(&mut self, _words: impl Iterator<Item = &'w [u32]> + Clone) -> Result<()> {
+        Ok(())
+    }
+
+    fn before_codes(&mut self, _rows: &[u32]) -> Result<()> {
+        Ok(())
+    }
+
+    fn before_scan(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// For codes and tables that a build holds in its own memory.
+impl Guard for () {}
 
 /// Some parts of a segment's codes, and their tables.
 pub(crate) struct Lookup<'a> {
@@ -106,27 +126,22 @@ impl<'a> Lookup<'a> {
         self.codes.len() / self.shape.bytes()
     }
 
-    /// Fills in what each seek finds. `before_scan` is called if all codes are about to be read.
-    pub fn run(
-        &mut self,
-        seeks: &mut [Seek],
-        admits: impl Admits,
-        mut phase: Option<&mut Phase>,
-        before_scan: impl FnOnce() -> Result<()>,
-    ) -> Result<()> {
+    /// Fills in what each seek finds.
+    pub fn run(&mut self, seeks: &mut [Seek], admits: impl Admits, guard: &mut impl Guard) -> Result<()> {
         let [per_code, per_byte] = if seeks.len() < LEAST_BATCH { SCAN_ALONE } else { SCAN_IN_BATCH };
         let budget = self.rows() as f64 * (per_code + per_byte * self.bytes.len() as f64);
         let mut unserved = Vec::new();
         for (place, seek) in seeks.iter_mut().enumerate() {
-            if !self.probe(seek, budget, |row| admits(place, row), phase.as_deref_mut())? {
+            if !self.probe(seek, budget, |row| admits(place, row), guard)? {
                 seek.found.clear();
                 unserved.push((place, seek));
             }
+            guard.end_query();
         }
         if unserved.is_empty() {
             return Ok(());
         }
-        before_scan()?;
+        guard.before_scan()?;
         self.scan(&mut unserved, admits)
     }
 
@@ -149,7 +164,7 @@ impl<'a> Lookup<'a> {
         seek: &mut Seek,
         budget: f64,
         admits: impl Fn(u32) -> Result<bool>,
-        mut phase: Option<&mut Phase>,
+        guard: &mut impl Guard,
     ) -> Result<bool> {
         let own = &seek.code[self.bytes.clone()];
         let query =
@@ -164,12 +179,12 @@ impl<'a> Lookup<'a> {
             {
                 return Ok(false);
             }
-            let rows = self.open_buckets(seek.code, radius, phase.as_deref_mut());
+            let rows = self.open_buckets(seek.code, radius, guard)?;
             spent += PER_STEP + PER_PROBE * self.keys.len() as f64 + PER_CANDIDATE * rows as f64;
             if spent > 2.0 * budget {
                 return Ok(false);
             }
-            self.score_buckets(own, query.as_ref(), seek.limit, phase.as_deref_mut());
+            self.score_buckets(own, query.as_ref(), seek.limit, guard)?;
             // A nearer code has been found by an earlier probe.
             for &found in self.near.iter().filter(|found| usize::from(found.1) >= radius) {
                 seek.found.extend(admits(found.0)?.then_some(found));
@@ -184,15 +199,12 @@ impl<'a> Lookup<'a> {
     }
 
     /// Finds the buckets that complete `radius`, and returns the number of their rows.
-    fn open_buckets(&mut self, code: &[u8], radius: usize, phase: Option<&mut Phase>) -> usize {
+    fn open_buckets(&mut self, code: &[u8], radius: usize, guard: &mut impl Guard) -> Result<usize> {
         let (place, distance) = (radius % self.tables.len(), radius / self.tables.len());
         let HashTable { bits, starts, rows } = &self.tables[place];
         self.keys.clear();
         keys_at(distance as u32, key_of(code, bits), &self.fields[place], &mut self.keys);
-        if let Some(phase) = phase.filter(|phase| phase.announcing) {
-            self.keys.iter().for_each(|&key| phase.want(&starts[key as usize..][..2]));
-            phase.announce();
-        }
+        guard.before_tables(self.keys.iter().map(|&key| &starts[key as usize..][..2]))?;
         self.buckets.clear();
         self.buckets.resize(self.keys.len(), &[]);
         let (mut filled, mut count) = (0, 0);
@@ -206,7 +218,7 @@ impl<'a> Lookup<'a> {
             (filled, count) = (filled + usize::from(!bucket.is_empty()), count + bucket.len());
         }
         self.buckets.truncate(filled);
-        count
+        Ok(count)
     }
 
     /// Lists the rows of the open buckets that are within `limit`.
@@ -215,32 +227,26 @@ impl<'a> Lookup<'a> {
         own: &[u8],
         query: Option<&CodeQuery>,
         limit: u16,
-        phase: Option<&mut Phase>,
-    ) {
+        guard: &mut impl Guard,
+    ) -> Result<()> {
         let (last, stride, codes) =
             (self.rows() as u32 - 1, self.shape.bytes(), &self.codes[self.bytes.start..]);
+        guard.before_tables(self.buckets.iter().copied())?;
         self.candidates.clear();
         for bucket in &self.buckets {
             self.candidates.extend(bucket.iter().map(|&row| row.min(last)));
         }
         let code_of = |row: u32| &codes[row as usize * stride..][..own.len()];
-        if let Some(phase) = phase.filter(|phase| phase.announcing) {
-            self.candidates.iter().for_each(|&row| phase.want(code_of(row)));
-            phase.announce();
-        }
+        guard.before_codes(&self.candidates)?;
         self.codes_scored += self.candidates.len();
         self.near.clear();
-        let Some(query) = query else {
-            return self.kernels.listed_bits_within(
-                own,
-                (codes, stride),
-                &self.candidates,
-                limit,
-                &mut self.near,
-            );
-        };
-        let scored = self.candidates.iter().map(|&row| (row, query.distance(code_of(row)) as u16));
-        self.near.extend(scored.filter(|found| found.1 <= limit));
+        if let Some(query) = query {
+            let scored = self.candidates.iter().map(|&row| (row, query.distance(code_of(row)) as u16));
+            self.near.extend(scored.filter(|found| found.1 <= limit));
+        } else {
+            self.kernels.listed_bits_within(own, (codes, stride), &self.candidates, limit, &mut self.near);
+        }
+        Ok(())
     }
 
     fn scan(&mut self, seeks: &mut [(usize, &mut Seek)], admits: impl Admits) -> Result<()> {

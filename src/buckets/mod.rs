@@ -11,7 +11,7 @@ mod tree;
 
 pub(crate) use groups::{GROUP_BYTES, find_groups};
 pub(crate) use kmeans::kmeans;
-pub(crate) use lookup::{Lookup, Seek};
+pub(crate) use lookup::{Guard, Lookup, Seek};
 pub(crate) use partition::{Partition, Spaces};
 pub(crate) use postings::{Postings, Tally, has_postings, size_of_row, weight_of};
 pub(crate) use tables::{CodeShape, HashTable, key_of};

@@ -1,6 +1,7 @@
 //! Sections: plain arrays, each followed by a table with one checksum per block.
 
 use crate::error::{Error, Result};
+use crate::kernels::prefetch_all;
 use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -74,6 +75,8 @@ pub(crate) struct Section {
 
 /// A search checks the block of each vector that it reads, so those blocks hold no more than they must.
 const LEAST_VECTOR_BLOCK_BYTES: usize = 128;
+/// A search of bits checks the block of each bucket that it opens.
+const TABLE_BLOCK_BYTES: usize = 256;
 /// The model is checked whole, and as one block that takes the least time to find done.
 const MODEL_BLOCK_BYTES: usize = 16 << 20;
 
@@ -83,6 +86,7 @@ impl Section {
         let start = free.next_multiple_of(Section::alignment(bytes));
         let block_bytes = match kind {
             SectionKind::Vectors => LEAST_VECTOR_BLOCK_BYTES.next_multiple_of(row_bytes),
+            SectionKind::HashTables => TABLE_BLOCK_BYTES,
             SectionKind::Model => MODEL_BLOCK_BYTES,
             _ => super::BLOCK_BYTES,
         };
@@ -251,6 +255,33 @@ impl Verifier {
             block += 1;
         }
         Ok(&file[self.section.range.clone()][range])
+    }
+
+    /// Verifies scattered `pieces` of the section, which are slices of `file`. The loads for a few overlap.
+    #[inline]
+    pub fn verify_pieces<'p>(&self, file: &[u8], pieces: impl Iterator<Item = &'p [u8]>) -> Result<()> {
+        let (start, block_bytes) =
+            (file.as_ptr().addr() + self.section.range.start, self.section.block_bytes);
+        let (verified, shift) = (self.verified(), block_bytes.is_power_of_two().then(|| block_bytes.ilog2()));
+        let block_of = |address: usize| {
+            shift.map_or_else(|| (address - start) / block_bytes, |shift| (address - start) >> shift)
+        };
+        let (mut due, mut count) = ([0; 8], 0);
+        for piece in pieces.filter(|piece| !piece.is_empty()) {
+            for block in
+                block_of(piece.as_ptr().addr())..block_of(piece.as_ptr().addr() + piece.len() - 1) + 1
+            {
+                if verified[block / 64].load(Relaxed) >> (block % 64) & 1 == 0 {
+                    prefetch_all(&file[self.section.block_range(block)]);
+                    prefetch_all(&file[self.checksum_offset(block)..][..4]);
+                    (due[count], count) = (block, (count + 1) % due.len());
+                    if count == 0 {
+                        due.iter().try_for_each(|&block| self.verify_block(file, block))?;
+                    }
+                }
+            }
+        }
+        due[..count].iter().try_for_each(|&block| self.verify_block(file, block))
     }
 
     /// The whole section, verified.

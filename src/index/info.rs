@@ -159,7 +159,7 @@ fn describe(Member { segment, deleted, .. }: &Member, shape: Option<&CodeShape>)
     let tables = match shape {
         Some(shape) => segment.codes(shape)?.tables.len(),
         None if segment.has_rows_as_codes() => {
-            segment.rows_as_codes(&CodeShape::of_bits(schema.dim, 1), false)?.tables.len()
+            segment.rows_as_codes(&CodeShape::of_bits(schema.dim, 1))?.tables.len()
         }
         None => 0,
     };

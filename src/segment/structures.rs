@@ -1,5 +1,5 @@
 //! Checked views of what a segment may have beside the small-world graph's codes: hash codes and their tables,
-//! postings, and a kNN graph. They only steer a search, so they are only bounded, unless it must be exact.
+//! postings, and a kNN graph. They only steer a search, so they are only bounded here.
 
 use super::Segment;
 use crate::buckets::{CodeShape, HashTable, Postings};
@@ -38,19 +38,8 @@ pub(crate) struct Codes<'a> {
     pub bytes: &'a [u8],
     pub shape: &'a CodeShape,
     pub tables: Vec<HashTable<'a>>,
-    stored: &'a Verifier,
-}
-
-impl Codes<'_> {
-    /// Readies the codes to be read from front to back.
-    pub fn prepare_scan(&self, segment: &Segment, are_missing: bool) -> Result<()> {
-        if self.stored.section.kind == SectionKind::Vectors {
-            return segment.verify_whole(self.stored);
-        } else if are_missing {
-            segment.map.announce(self.stored.section.range.clone());
-        }
-        Ok(())
-    }
+    pub(super) stored: &'a Verifier,
+    pub(super) stored_tables: Option<&'a Verifier>,
 }
 
 impl Segment {
@@ -87,29 +76,30 @@ impl Segment {
         *encoding == Encoding::Bits && schema.metric == Metric::Hamming && schema.dim <= u16::MAX.into()
     }
 
-    /// Where no hit may be missed, all that could hide one is verified.
-    pub fn rows_as_codes<'a>(&'a self, shape: &'a CodeShape, is_exact: bool) -> Result<Codes<'a>> {
+    pub fn rows_as_codes<'a>(&'a self, shape: &'a CodeShape) -> Result<Codes<'a>> {
         let tables = self.structures.tables.as_ref().filter(|_| self.structures.codes.is_none());
-        if is_exact {
-            self.verify_whole(&self.vectors)?;
-        }
-        // The rows alone are enough for a scan.
-        let tables = tables.filter(|tables| !is_exact || self.verify_whole(tables).is_ok());
-        self.with_tables(&self.vectors, shape, tables)
+        let codes = self.with_tables(&self.vectors, shape, tables)?;
+        // An exact search relies on the keys that the section starts with.
+        tables
+            .map(|stored| {
+                stored.read(&self.map, 0..stored.section.range.len().min(4 + 8 * codes.tables.len()))
+            })
+            .transpose()?;
+        Ok(codes)
     }
 
     fn with_tables<'a>(
         &'a self,
         stored: &'a Verifier,
         shape: &'a CodeShape,
-        tables: Option<&Verifier>,
+        stored_tables: Option<&'a Verifier>,
     ) -> Result<Codes<'a>> {
         let parse = |Verifier { section, .. }: &Verifier| {
             HashTable::parse_all(section.unverified(&self.map)?, shape, self.rows())
                 .ok_or_else(|| section.damaged(0, "its tables do not fit it or the codes"))
         };
-        let tables = tables.map(parse).transpose()?.unwrap_or_default();
-        Ok(Codes { bytes: &self.map[stored.section.range.clone()], shape, tables, stored })
+        let tables = stored_tables.map(parse).transpose()?.unwrap_or_default();
+        Ok(Codes { bytes: &self.map[stored.section.range.clone()], shape, tables, stored, stored_tables })
     }
 
     pub fn postings(&self) -> Result<Option<Postings<'_>>> {

@@ -79,11 +79,11 @@ impl Pager {
     }
 
     /// Starts a phase of a search that reads `part`.
-    pub fn begin<'a>(&'a self, mapping: &'a Mapping, part: Part, pages: &'a mut Vec<usize>) -> Phase<'a> {
+    pub fn begin<'a>(&'a self, mapping: &'a Mapping, part: Part) -> Phase<'a> {
         let mode = self.parts[part as usize].mode.load(Relaxed);
         let start =
             if mode == RESIDENT { Start::Clock(Instant::now()) } else { Start::PagesRead(pages_read()) };
-        Phase { pager: self, mapping, part, announcing: mode == MISSING, pages, start }
+        Phase { pager: self, mapping, part, announcing: mode == MISSING, pages: Vec::new(), start }
     }
 
     /// Whether `part` would stay in memory, next to the hot part.
@@ -104,7 +104,7 @@ pub(crate) struct Phase<'a> {
     part: Part,
     /// Whether to call [`Phase::want`] ahead of reads.
     pub announcing: bool,
-    pages: &'a mut Vec<usize>,
+    pages: Vec<usize>,
     start: Start,
 }
 

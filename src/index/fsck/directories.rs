@@ -68,7 +68,7 @@ impl Checker<'_> {
             .or_else(|| sections.take_if_there(SectionKind::HashCodes));
         let codes = match (stored.map(|codes| self.check_section(&codes, NO_RULE)), shape, &own_shape) {
             (Some(true), Some(shape), _) => segment.codes(shape),
-            (None, None, Some(shape)) if are_rows_sound => segment.rows_as_codes(shape, false),
+            (None, None, Some(shape)) if are_rows_sound => segment.rows_as_codes(shape),
             _ => return Ok(()),
         };
         if let Some(section) = sections.take_if_there(SectionKind::HashTables)

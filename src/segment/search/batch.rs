@@ -40,7 +40,6 @@ struct Workspace {
     sweep: Sweep,
     prefetcher: Prefetcher,
     rerank: Rerank,
-    pages: Vec<usize>,
     live: LiveCandidates,
     unserved: Vec<Unserved>,
 }
@@ -175,18 +174,18 @@ impl Workspace {
         seekers: &mut [Seeker<'a>],
     ) -> Result<Work> {
         let segment = target.segment;
-        let (mut work, mut pages) = (Work::default(), std::mem::take(&mut self.pages));
+        let mut work = Work::default();
         // The first wave is a single query, as it may be all that is needed to see that pages are resident.
         let mut wave = 0..self.routes.list.len().min(1);
         while !wave.is_empty() {
-            let mut phase = segment.pager.begin(&segment.map, Part::Hot, &mut pages);
+            let mut phase = segment.pager.begin(&segment.map, Part::Hot);
             let scored = match course {
                 None => self.walk(terrain, target, wave.clone(), seekers, &mut phase)?,
                 Some(course) => self.sweep(terrain, course, wave.clone(), &mut phase),
             } as u64;
             phase.end(wave.len(), scored / 4, 20_000 + 200 * scored);
 
-            let mut phase = segment.pager.begin(&segment.map, Part::Cold, &mut pages);
+            let mut phase = segment.pager.begin(&segment.map, Part::Cold);
             let read = self.rerank.run(
                 terrain.kernels,
                 (segment, &terrain.index.space),
@@ -205,7 +204,6 @@ impl Workspace {
             let size = WAVE * if segment.pager.is_missing(Part::Cold) { 4 } else { 1 };
             wave = wave.end..self.routes.list.len().min(wave.end + size);
         }
-        self.pages = pages;
         Ok(work)
     }
 

@@ -25,7 +25,6 @@ struct Explorer<'t, 'a> {
     /// Those that the last step has added.
     fresh: Vec<(f64, u32)>,
     rows: Vec<u32>,
-    pages: Vec<usize>,
 }
 
 impl<'a> Target<'a, '_> {
@@ -65,9 +64,8 @@ impl<'a> Target<'a, '_> {
         seekers: &mut [Seeker<'a>],
         mut walk: impl FnMut(&mut Explorer<'_, 'a>, &mut Seeker<'a>, Vec<u32>) -> Result<()>,
     ) -> Result<Work> {
-        let (known, fresh, rows, pages, mut work) = Default::default();
-        let mut explorer =
-            Explorer { target: self, graph, meter: Meter::new(self), known, fresh, rows, pages };
+        let (known, fresh, rows, mut work) = Default::default();
+        let mut explorer = Explorer { target: self, graph, meter: Meter::new(self), known, fresh, rows };
         for seekers in seekers.chunks_mut(self.together(count)) {
             let starts = match start {
                 Start::Hash => self.nearest_codes(
@@ -123,7 +121,7 @@ impl<'a> Explorer<'_, 'a> {
     /// Measures the neighbours of `rows`.
     fn expand(&mut self, seeker: &Seeker, rows: impl Iterator<Item = u32> + Clone) -> Result<()> {
         let (segment, graph) = (self.target.segment, self.graph);
-        let mut phase = segment.pager.begin(&segment.map, Part::Hot, &mut self.pages);
+        let mut phase = segment.pager.begin(&segment.map, Part::Hot);
         let lists = rows.clone().map(|row| graph.edges_of(row));
         if phase.announcing {
             lists.clone().for_each(|edges| phase.want(edges));

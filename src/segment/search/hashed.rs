@@ -1,12 +1,12 @@
 //! Searching by packed codes: buckets within a radius, ranking by code, and rows that are codes themselves.
 
+use super::code_guard::CodeGuard;
 use super::meter::Meter;
-use super::{Quality, Seeker, Target, Work};
-use crate::buckets::{CodeShape, HashTable, Lookup, Seek};
+use super::{Seeker, Target, Work};
+use crate::buckets::{CodeShape, Lookup, Seek};
 use crate::error::Result;
 use crate::method::Projection;
 use crate::segment::structures::Codes;
-use crate::storage::Part;
 use std::ops::Range;
 
 /// Queries that go through the codes together. Fewer do where each may keep many rows.
@@ -24,22 +24,13 @@ impl<'a> Target<'a, '_> {
     /// Runs the seeks of `seekers` on some parts of `codes`. Returns the number of codes scored.
     fn look_up(
         &self,
-        (codes, tables, parts): (&Codes, &[HashTable], Range<usize>),
+        (codes, parts): (&Codes, Range<usize>),
         seeks: &mut [Seek],
         admits: impl Fn(usize, u32) -> Result<bool>,
     ) -> Result<u64> {
-        let (segment, mut pages) = (self.segment, Vec::new());
-        let mut lookup = Lookup::new(self.kernels, codes.bytes, codes.shape, tables, parts);
-        let mut phase = segment.pager.begin(&segment.map, Part::Hot, &mut pages);
-        let is_missing = phase.announcing;
-        lookup.run(seeks, admits, Some(&mut phase), || codes.prepare_scan(segment, is_missing))?;
-        let scored = lookup.codes_scored as u64;
-        phase.end(
-            seeks.len(),
-            scored.min(1000 * seeks.len() as u64),
-            100_000 * seeks.len() as u64 + 100 * scored,
-        );
-        Ok(scored)
+        let mut lookup = Lookup::new(self.kernels, codes.bytes, codes.shape, &codes.tables, parts);
+        lookup.run(seeks, admits, &mut CodeGuard::new(self.segment, codes))?;
+        Ok(lookup.codes_scored as u64)
     }
 
     /// For each seeker, the `count` rows that it `admits` whose codes are nearest, ties going to the smaller id.
@@ -57,7 +48,7 @@ impl<'a> Target<'a, '_> {
             limit: u16::MAX,
             found: Vec::new(),
         });
-        let (mut seeks, all) = (Vec::from_iter(seeks), (&codes, &codes.tables[..], 0..codes.shape.parts()));
+        let (mut seeks, all) = (Vec::from_iter(seeks), (&codes, 0..codes.shape.parts()));
         work.codes_scored += self.look_up(all, &mut seeks, |place, row| admits(&seekers[place], row))?;
         let first_rows = |Seek { found, limit, .. }: Seek| {
             let (mut rows, mut tied) = (Vec::with_capacity(found.len().min(count)), Vec::new());
@@ -110,8 +101,7 @@ impl<'a> Target<'a, '_> {
                 });
                 let (mut seeks, admits) =
                     (Vec::from_iter(seeks), |place, row| self.admits(&seekers[place], row));
-                work.codes_scored +=
-                    self.look_up((&codes, &codes.tables, part..part + 1), &mut seeks, admits)?;
+                work.codes_scored += self.look_up((&codes, part..part + 1), &mut seeks, admits)?;
                 for (rows, seek) in unions.iter_mut().zip(seeks) {
                     rows.extend(seek.found.iter().map(|&(row, _)| row));
                     if rows.len() > self.segment.rows() || part + 1 == codes.shape.parts() {
@@ -131,7 +121,7 @@ impl<'a> Target<'a, '_> {
             return Ok(false);
         }
         let shape = CodeShape::of_bits(self.segment.descriptor.schema.dim, 1);
-        let codes = self.segment.rows_as_codes(&shape, false)?;
+        let codes = self.segment.rows_as_codes(&shape)?;
         let lookup = Lookup::new(self.kernels, codes.bytes, &shape, &codes.tables, 0..1);
         Ok(lookup.can_probe(0..usize::from(self.radius as u16) + 1, WALK_NANOSECONDS))
     }
@@ -139,7 +129,7 @@ impl<'a> Target<'a, '_> {
     /// The exact hits under the Hamming distance.
     pub(super) fn search_bits(&self, seekers: &mut [Seeker<'a>]) -> Result<Work> {
         let shape = CodeShape::of_bits(self.segment.descriptor.schema.dim, 1);
-        let codes = self.segment.rows_as_codes(&shape, self.quality == Quality::Exact)?;
+        let codes = self.segment.rows_as_codes(&shape)?;
         let mut work = Work::default();
         for seekers in seekers.chunks_mut(self.together(self.k)) {
             let seeks = seekers.iter().map(|seeker| Seek {
@@ -149,10 +139,9 @@ impl<'a> Target<'a, '_> {
                 found: Vec::new(),
             });
             let (mut seeks, admits) = (Vec::from_iter(seeks), |place, row| self.admits(&seekers[place], row));
-            work.exact_distances += self.look_up((&codes, &codes.tables, 0..1), &mut seeks, admits)?;
+            work.exact_distances += self.look_up((&codes, 0..1), &mut seeks, admits)?;
             for (seeker, seek) in seekers.iter_mut().zip(seeks) {
                 for (row, distance) in seek.found {
-                    self.segment.verify_vector(row)?;
                     seeker.offer(self.segment, row, distance.into())?;
                 }
             }

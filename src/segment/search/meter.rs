@@ -10,20 +10,19 @@ const AHEAD_BYTES: usize = 2048;
 
 pub(super) struct Meter<'t, 'a> {
     target: &'t Target<'a, 't>,
-    pages: Vec<usize>,
     distances: Vec<f64>,
     pub rows_read: u64,
 }
 
 impl<'t, 'a> Meter<'t, 'a> {
     pub fn new(target: &'t Target<'a, 't>) -> Self {
-        Meter { target, pages: Vec::new(), distances: Vec::new(), rows_read: 0 }
+        Meter { target, distances: Vec::new(), rows_read: 0 }
     }
 
     /// The distance to each of `rows`.
     pub fn measure(&mut self, query: &ExactQuery, rows: &[u32]) -> Result<&[f64]> {
         let Target { kernels, segment, .. } = *self.target;
-        let mut phase = segment.pager.begin(&segment.map, Part::Cold, &mut self.pages);
+        let mut phase = segment.pager.begin(&segment.map, Part::Cold);
         if phase.announcing {
             rows.iter().for_each(|&row| segment.want_for_hit(row, &mut phase));
             phase.announce();

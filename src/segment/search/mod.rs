@@ -1,6 +1,7 @@
 //! Searching one segment: choosing among its structures, each of which ends in exact distances.
 
 mod batch;
+mod code_guard;
 mod effort;
 mod explore;
 mod hashed;

@@ -61,10 +61,10 @@ fn scan_all<'a>(
     id_of: impl IdOf<'a>,
 ) -> Result<()> {
     let (rows, stretch_rows) = (segment.rows(), READ_AHEAD_BYTES.div_ceil(segment.row_bytes));
-    let (mut announced, mut pages) = (0, Vec::new());
+    let mut announced = 0;
     for first in (0..rows).step_by(stretch_rows) {
         let stretch = first..rows.min(first + stretch_rows);
-        let phase = segment.pager.begin(&segment.map, Part::Cold, &mut pages);
+        let phase = segment.pager.begin(&segment.map, Part::Cold);
         if phase.announcing {
             let ahead = first.max(announced)..rows.min(stretch.end + stretch_rows);
             announced = ahead.end;
@@ -87,9 +87,8 @@ fn scan_listed<'a>(
     seekers: &mut [Seeker<'a>],
     id_of: impl IdOf<'a>,
 ) -> Result<()> {
-    let mut pages = Vec::new();
     for stretch in rows.chunks(READ_AHEAD_BYTES.div_ceil(segment.row_bytes.max(PAGE_BYTES))) {
-        let mut phase = segment.pager.begin(&segment.map, Part::Cold, &mut pages);
+        let mut phase = segment.pager.begin(&segment.map, Part::Cold);
         if phase.announcing {
             stretch.iter().for_each(|&row| segment.want_for_hit(row, &mut phase));
             phase.announce();

@@ -16,10 +16,9 @@ const TRIED_PER_HIT: usize = 3;
 impl<'a> Target<'a, '_> {
     pub(super) fn search_postings(&self, postings: &Postings, seekers: &mut [Seeker<'a>]) -> Result<Work> {
         let (segment, mut work, mut meter) = (self.segment, Work::default(), Meter::new(self));
-        let (mut keys, mut selected, mut rows, mut pages) =
-            (vec![[0.0; 16]; BLOCK_ROWS / 16], vec![], vec![], vec![]);
+        let (mut keys, mut selected, mut rows) = (vec![[0.0; 16]; BLOCK_ROWS / 16], vec![], vec![]);
         for seeker in seekers {
-            let mut phase = segment.pager.begin(&segment.map, Part::Hot, &mut pages);
+            let mut phase = segment.pager.begin(&segment.map, Part::Hot);
             let Some(mut tally) = Tally::new(postings, seeker.query.metric, entries(seeker.query.row)) else {
                 work += self.scan(std::slice::from_mut(seeker))?;
                 continue;

@@ -86,8 +86,7 @@ impl Round {
                 Lookup::new(context.kernels, &self.codes, &self.shape, &tables, 0..1).run(
                     &mut seeks,
                     |_, _| Ok(true),
-                    None,
-                    || Ok(()),
+                    &mut (),
                 )?;
                 stage.advance(buckets.iter().map(|rows| rows.len()).sum())?;
                 let candidates =
