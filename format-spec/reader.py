@@ -30,10 +30,10 @@ INTEGER, FLOAT, BOOLEAN, TEXT, TIMESTAMP, LIST = range(1, 7)
 KEY_SIZES = {INTEGER: 8, FLOAT: 8, BOOLEAN: 1, TIMESTAMP: 12}
 
 SLOT = struct.Struct("<QQII")
-MANIFEST_HEAD = struct.Struct("<8sQQQ24sQIIII")
+MANIFEST_HEAD = struct.Struct("<8sQQQ48sQIIII16x")
 MANIFEST_ENTRY = struct.Struct("<QQIIQQII16s16s")
 DELETES = struct.Struct("<QII")
-DESCRIPTOR_HEAD = struct.Struct("<8sQI24sIBxH")
+DESCRIPTOR_HEAD = struct.Struct("<8sQI48sIBxH")
 DESCRIPTOR_ENTRY = struct.Struct("<HHIQQ")
 COLUMN_SIZES = struct.Struct("<IIQ")
 
@@ -145,7 +145,7 @@ def read_manifest(file: bytes) -> Manifest:
     _, own_sequence, _, commit_end, schema, _, _, segments, list_size, _ = head
     require((own_sequence, commit_end) == (sequence, offset + size), "the manifest is not that of the slot")
     require(schema[4] in (1, 2, 3) and schema[5] in VALUE_FORMATS, "unknown metric or element type", "too new")
-    require(schema[16] <= TEXT_IDS and not any(schema[17:]), "unknown kind of ids or option", "too new")
+    require(schema[16] <= TEXT_IDS and not any(schema[42:]), "unknown kind of ids or option", "too new")
     require(schema[16] > 0 or segments == 0, "there are segments, but no kind of ids")
     table = cut(manifest[:-8], MANIFEST_HEAD.size, segments * MANIFEST_ENTRY.size)
     entries = [table[start : start + MANIFEST_ENTRY.size] for start in range(0, len(table), MANIFEST_ENTRY.size)]
@@ -275,7 +275,7 @@ def read_segment(file: bytes, manifest: Manifest, entry: bytes) -> Iterator[Row]
     start, size, descriptor_size, checksum, _, _, rows, deleted_rows, *deletes = MANIFEST_ENTRY.unpack(entry)
     descriptor = read_sealed(file, start + size - descriptor_size, descriptor_size, checksum, b"ANNSEGMT")
     _, body, own_rows, own_schema, salt, encoding, count = DESCRIPTOR_HEAD.unpack(cut(descriptor, 0, DESCRIPTOR_HEAD.size))
-    found = (body, own_rows, own_schema[:7], own_schema[16], 56 + 24 * count)
+    found = (body, own_rows, own_schema[:7], own_schema[16], 80 + 24 * count)
     expected = (size - descriptor_size, rows, schema[:7], schema[16], descriptor_size)
     require(found == expected and rows > 0, "a descriptor does not match the manifest")
     require(encoding in VALUE_FORMATS, f"encoding {encoding}", "too new")

@@ -302,8 +302,12 @@ fn what_a_later_release_may_write_is_too_new() {
         (manifest + 36, "metric"),
         (manifest + 37, "element type"),
         (manifest + 38, "encoding"),
+        (manifest + 49, "projection"),
+        (manifest + 50, "quantizer"),
+        (manifest + 51, "graph"),
+        (manifest + 79, "schema option"),
         (descriptor + 24, "metric"),
-        (descriptor + 48, "encoding"),
+        (descriptor + 72, "encoding"),
         (victim.section(kind::CALIBRATION).entry, "section kind"),
         (victim.section(kind::MODEL).range.start + 16, "line kind"),
     ] {

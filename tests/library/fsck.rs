@@ -85,7 +85,7 @@ fn every_commit_of_a_sound_file_passes() {
 fn every_changed_byte_is_noticed() {
     let aged = Aged::usual();
     let mut parts = vec![0..BLOCK, BLOCK..2 * BLOCK, 2 * BLOCK..FIRST_COMMIT];
-    for Layout { manifest, segments } in Layout::chain(&aged.bytes, SLOTS[0]) {
+    for Layout { manifest, segments, .. } in Layout::chain(&aged.bytes, SLOTS[0]) {
         let sections = segments.iter().flat_map(|segment| &segment.sections);
         parts.extend(sections.flat_map(|section| [section.range.clone(), section.checksums.clone()]));
         parts.extend(
@@ -231,7 +231,7 @@ fn commits_must_follow_from_each_other() {
     let (first, last) = (chain[6].manifest.start, chain[0].manifest.start);
     aged.assert_breaks(&[(first + 8, 8, 9)], "manifest", "sequence number");
     aged.assert_breaks(&[(first + 40, 8, 9)], "manifest", "another schema");
-    aged.assert_breaks(&[(first + 56, 8, 9999)], "manifest", "lower highest id");
+    aged.assert_breaks(&[(first + 80, 8, 9999)], "manifest", "lower highest id");
     assert_eq!(aged.assert_breaks(&[(last - 1, 1, 1)], "padding", "not zero"), last - 1);
     let mut renumbered = vec![(last + 8, 8, 1)];
     renumbered.extend(SLOTS.map(|slot| (slot, 8, 1)));
@@ -274,7 +274,7 @@ fn vectors_must_be_finite_in_an_allowed_encoding() {
     aged.assert_breaks(&[(step, 4, f32::MAX.to_bits() as usize)], "vectors", "not finite");
     let aged = Aged::new(Element::U8, |builder| builder.element(Element::U8));
     let segment = aged.layout().segments.remove(2);
-    let [outline, descriptor] = [segment.outline, segment.descriptor].map(|part| (part.start + 48, 1, 5));
+    let [outline, descriptor] = [segment.outline, segment.descriptor].map(|part| (part.start + 72, 1, 5));
     aged.assert_breaks(&[outline], "segment outline", "does not match");
     aged.assert_breaks(&[outline, descriptor], "segment descriptor", "encoding");
 }
@@ -292,7 +292,7 @@ fn ids_must_be_ordered_in_range_and_live_once() {
     aged.assert_breaks(&[(layout.segments[0].entry + 32, 8, 298)], "ids", "range of ids");
     let highest: Vec<_> = Layout::chain(&aged.bytes, SLOTS[0])
         .iter()
-        .map(|commit| (commit.manifest.start + 56, 8, 449))
+        .map(|commit| (commit.manifest.start + 80, 8, 449))
         .collect();
     aged.assert_breaks(&highest, "manifest", "above the highest");
     // The newest segment has the ids 1, 2, 303 and 450.

@@ -5,7 +5,7 @@ use crate::case::{Folder, always_indexed};
 use crate::catalogue::Catalogue;
 use crate::column_layout::ColumnLayout;
 use crate::fsck::{Edit, edited, only_problem, report_on};
-use crate::layout::{Layout, SLOTS, Segment, kind, number};
+use crate::layout::{Layout, MANIFEST_HEAD, SLOTS, Segment, kind, number};
 use annfile::{Column, ErrorKind, FieldType, MAX_LIST_ITEMS, MAX_TEXT_BYTES, Thresholds, Vectors, fsck};
 
 /// With all checksums right, the edits make one problem. Returns its offset.
@@ -80,7 +80,7 @@ fn text_ids_must_be_whole_ordered_and_live_once() {
     assert_eq!(assert_breaks(bytes, &text_at(text.end - 1, "4"), "id order", "ascending"), order.end - 4);
     assert_breaks(bytes, &[(order.start, 4, 5)], "id order", "ascending");
     assert_breaks(bytes, &[(segment.entry + 24, 8, 0)], "ids", "range of ids");
-    assert_breaks_too(bytes, &[(catalogue.layout().manifest.start + 56, 8, 1)], "above the highest");
+    assert_breaks_too(bytes, &[(catalogue.layout().manifest.start + 80, 8, 1)], "above the highest");
     let first = text.start + length - 3;
     assert_breaks(bytes, &text_at(first, "301"), "ids", "id \"https://é.example/301\" is live");
     assert!(report_on(&edited(bytes, &text_at(first, "101"))).is_ok(), "that id is deleted");
@@ -120,21 +120,27 @@ fn one_fault_is_found_among_many_rows() {
 fn the_manifest_must_have_sound_fields_and_a_sound_tuning() {
     let catalogue = Catalogue::new();
     let (bytes, chain) = (&catalogue.bytes, Layout::chain(&catalogue.bytes, SLOTS[0]));
-    let (manifest, list) = (chain[0].manifest.start, chain[0].manifest.start + 80 + 4 * 80);
-    let tuning = list + number(bytes, manifest + 72, 4).unwrap();
+    let (manifest, list) = (chain[0].manifest.start, chain[0].manifest.start + MANIFEST_HEAD + 4 * 80);
+    let tuning = list + number(bytes, manifest + 96, 4).unwrap();
     assert_breaks(bytes, &text_at(tuning - 4, "YEAR"), "manifest", "impossible or repeated");
     assert_breaks(bytes, &[(tuning - 1, 1, 0xff)], "manifest", "impossible or repeated");
     assert_breaks(bytes, &[(list + 1, 1, 0)], "manifest", "impossible or repeated");
-    assert_breaks(bytes, &text_at(chain[3].manifest.start + 80 + 2 * 80 + 2, "Y"), "manifest", "same fields");
+    assert_breaks(
+        bytes,
+        &text_at(chain[3].manifest.start + MANIFEST_HEAD + 2 * 80 + 2, "Y"),
+        "manifest",
+        "same fields",
+    );
     assert_breaks(bytes, &[(tuning, 4, 2000)], "manifest", "does not match its parts");
-    let last_point = tuning + number(bytes, manifest + 76, 4).unwrap() - 12;
+    let last_point = tuning + number(bytes, manifest + 100, 4).unwrap() - 12;
     for point in [tuning + 4, last_point] {
         assert_breaks(bytes, &[(point + 8, 4, 2f32.to_bits() as usize)], "manifest", "tuning, a recall");
         assert_breaks(bytes, &[(point + 4, 4, 0)], "manifest", "tuning, an effort");
     }
     assert_breaks(bytes, &[(last_point, 4, 0)], "manifest", "tuning, the points are out of order");
     let copy = Folder::new();
-    for offset in [list, manifest + 48, manifest + 49, catalogue.column(0, "year").field_type] {
+    for offset in [list, manifest + 48, manifest + 49, manifest + 74, catalogue.column(0, "year").field_type]
+    {
         overwrite(&copy.file(), &edited(bytes, &[(offset, 1, 99)]));
         assert_eq!(fsck(copy.file()).unwrap_err().kind(), ErrorKind::TooNew);
     }

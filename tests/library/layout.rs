@@ -10,8 +10,11 @@ pub const SLOTS: [usize; 2] = [4096, 8192];
 /// The header and a slot, without the checksum that follows each.
 pub const HEADER_BYTES: usize = 20;
 pub const SLOT_BYTES: usize = 24;
+/// What precedes the entries of a manifest, and those of a descriptor or an outline.
+pub const MANIFEST_HEAD: usize = 120;
+pub const DESCRIPTOR_HEAD: usize = 76;
 /// Longer tables of segments or sections are cut off, which bounds the work on arbitrary bytes.
-const MOST_ENTRIES: usize = 16;
+const MOST_ENTRIES: usize = 20;
 /// So is a longer chain of commits.
 const MOST_COMMITS: usize = 16;
 pub const BLOCK: usize = 4096;
@@ -36,11 +39,19 @@ pub mod kind {
     pub const DELETED_LIST: usize = 14;
     pub const ID_TEXT: usize = 15;
     pub const FIELDS: usize = 16;
+    pub const ROW_ENDS: usize = 17;
+    pub const GIVEN_CODES: usize = 18;
+    pub const HASH_CODES: usize = 19;
+    pub const HASH_TABLES: usize = 20;
+    pub const CODE_CALIBRATION: usize = 21;
+    pub const POSTINGS: usize = 22;
+    pub const HASHER: usize = 23;
 }
 
 pub struct Layout {
     pub manifest: Range<usize>,
     pub segments: Vec<Segment>,
+    pub hasher: Option<Section>,
 }
 
 pub struct Segment {
@@ -100,28 +111,40 @@ impl Layout {
     }
 
     fn at(file: &[u8], manifest: Range<usize>) -> Option<Layout> {
-        let segments =
-            entries(manifest.start + 80..manifest.end, 80).take(number(file, manifest.start + 68, 4)?);
-        Some(Layout { segments: segments.filter_map(|entry| Segment::read(file, entry)).collect(), manifest })
+        let segments = entries(manifest.start + MANIFEST_HEAD..manifest.end, 80).take(number(
+            file,
+            manifest.start + 92,
+            4,
+        )?);
+        Some(Layout {
+            segments: segments.filter_map(|entry| Segment::read(file, entry)).collect(),
+            hasher: Section::in_manifest(file, manifest.start + 104, kind::HASHER),
+            manifest,
+        })
+    }
+
+    pub fn sections(&self) -> impl Iterator<Item = &Section> {
+        self.segments.iter().flat_map(|segment| &segment.sections).chain(&self.hasher)
     }
 }
 
 impl Segment {
     fn read(file: &[u8], entry: usize) -> Option<Segment> {
         let range = within(file, number(file, entry, 8)?, number(file, entry + 8, 8)?)?;
-        let bytes = number(file, entry + 16, 4).filter(|bytes| (56..=range.len()).contains(bytes))?;
+        let bytes = number(file, entry + 16, 4)
+            .filter(|bytes| (DESCRIPTOR_HEAD + 4..=range.len()).contains(bytes))?;
         let descriptor = range.end - bytes..range.end;
-        let salt = number(file, descriptor.start + 44, 4)? as u32;
-        let listed = entries(descriptor.start + 52..descriptor.end - 4, 24);
+        let salt = number(file, descriptor.start + 68, 4)? as u32;
+        let listed = entries(descriptor.start + DESCRIPTOR_HEAD..descriptor.end - 4, 24);
         let listed = listed.filter_map(|entry| Section::listed(file, entry, range.start, salt));
         let deletes = [(entry + 48, kind::DELETED_BITMAP), (entry + 64, kind::DELETED_LIST)];
-        let deletes = deletes.into_iter().filter_map(|(entry, kind)| Section::of_deletes(file, entry, kind));
+        let deletes = deletes.into_iter().filter_map(|(entry, kind)| Section::in_manifest(file, entry, kind));
         Some(Segment {
             entry,
             outline: within(
                 file,
                 range.start,
-                56 + 24 * number(file, range.start + 50, 2)?.min(MOST_ENTRIES),
+                DESCRIPTOR_HEAD + 4 + 24 * number(file, range.start + 74, 2)?.min(MOST_ENTRIES),
             )?,
             descriptor,
             sections: listed.chain(deletes).collect(),
@@ -142,7 +165,7 @@ impl Section {
         Some(Section { entry, kind: number(file, entry, 2)?, range, checksums, block_bytes, salt })
     }
 
-    fn of_deletes(file: &[u8], entry: usize, kind: usize) -> Option<Section> {
+    fn in_manifest(file: &[u8], entry: usize, kind: usize) -> Option<Section> {
         let start = number(file, entry, 8).filter(|&start| start != 0)?;
         let range = within(file, start, number(file, entry + 8, 4)?)?;
         let (checksums, salt) = (checksums_of(file, &range, BLOCK)?, number(file, entry + 12, 4)? as u32);
@@ -169,18 +192,14 @@ pub fn repair_checksums(file: &mut [u8]) {
     // Most sections are in many commits, and the slots mostly name the same ones.
     let mut repaired = HashSet::new();
     for slot in SLOTS {
-        for Layout { manifest, segments } in Layout::chain(file, slot).into_iter().rev() {
-            for segment in segments {
-                for section in &segment.sections {
-                    if repaired.insert((
-                        section.range.clone(),
-                        section.kind,
-                        section.block_bytes,
-                        section.salt,
-                    )) {
-                        repair_section(file, section);
-                    }
+        for layout in Layout::chain(file, slot).into_iter().rev() {
+            for section in layout.sections() {
+                if repaired.insert((section.range.clone(), section.kind, section.block_bytes, section.salt)) {
+                    repair_section(file, section);
                 }
+            }
+            let Layout { manifest, segments, .. } = layout;
+            for segment in segments {
                 reseal(file, segment.outline, None);
                 reseal(file, segment.descriptor, Some(segment.entry + 20));
             }

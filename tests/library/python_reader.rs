@@ -90,7 +90,7 @@ fn it_reads_every_encoding_and_refuses_damage() {
     let plain = ELEMENTS.map(|element| Aged::new(element, |builder| builder));
     let scaled = Aged::new(Element::F32, |builder| builder.store(Store::I8));
     for (aged, encoding) in plain.iter().chain([&scaled]).zip(1..) {
-        assert_eq!(aged.bytes[aged.layout().segments[0].descriptor.start + 48], encoding);
+        assert_eq!(aged.bytes[aged.layout().segments[0].descriptor.start + 72], encoding);
         assert!(read(&aged.bytes).unwrap() == aged.last().rows, "encoding {encoding}");
     }
 
@@ -102,7 +102,7 @@ fn it_reads_every_encoding_and_refuses_damage() {
     let sections = [kind::VECTORS, kind::IDS, kind::DELETED_BITMAP, kind::DELETED_LIST];
     let starts = sections.map(|kind| layout.segments[0].section(kind).range.start);
     for offset in
-        starts.into_iter().chain([16, layout.manifest.start + 56, layout.segments[1].descriptor.start + 49])
+        starts.into_iter().chain([16, layout.manifest.start + 80, layout.segments[1].descriptor.start + 73])
     {
         let mut bytes = aged.bytes.clone();
         bytes[offset] ^= 1;

@@ -215,7 +215,7 @@ fn an_index_among_the_vectors_or_in_the_metadata_is_not_taken_for_the_file() {
     inner.builder(64).build(Vectors::new(&[9u8; 640], 64).unwrap()).unwrap();
     let inner = inner.bytes();
     // The first copy even lies at its own offsets.
-    let values = [&inner[FIRST_COMMIT + 128..], &inner].concat();
+    let values = [&inner[FIRST_COMMIT + 192..], &inner].concat();
     let rows = rows_of(&folder.builder(64).build(Vectors::new(&values, 64).unwrap()).unwrap()).unwrap();
     let mut transaction = Writer::new(folder.file()).begin().unwrap();
     transaction.set_metadata(&[&inner[..], &[0; 56]].concat()).unwrap();
@@ -241,7 +241,7 @@ fn an_embedded_index_is_no_substitute_for_a_segment_that_is_cut_off() {
     let (inner, folder) = (Folder::new(), Folder::new());
     inner.builder(64).build(Vectors::new(&[9u8; 640], 64).unwrap()).unwrap();
     folder.builder(64).build(Vectors::new(&inner.bytes(), 64).unwrap()).unwrap();
-    let cut = &folder.bytes()[..FIRST_COMMIT + 128 + inner.bytes().len() + 100];
+    let cut = &folder.bytes()[..FIRST_COMMIT + 192 + inner.bytes().len() + 100];
     assert_eq!(salvage(cut).err().map(|error| error.kind()), Some(ErrorKind::Damaged));
 }
 

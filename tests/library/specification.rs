@@ -6,7 +6,9 @@ use crate::catalogue::{Catalogue, FIELDS};
 use crate::column_layout::ColumnLayout;
 use crate::data::Random;
 use crate::fsck::edited;
-use crate::layout::{HEADER_BYTES, Layout, SLOT_BYTES, SLOTS, Segment, kind, number, repair_checksums};
+use crate::layout::{
+    DESCRIPTOR_HEAD, HEADER_BYTES, Layout, SLOT_BYTES, SLOTS, Segment, kind, number, repair_checksums,
+};
 use crate::model::{METRICS, Model, length};
 use annfile::{Builder, Element, Index, Metric, Thresholds};
 use zerocopy::FromBytes;
@@ -59,10 +61,10 @@ fn every_byte_is_accounted_for() {
         let (outline, descriptor) = (&file[segment.outline.clone()], &file[segment.descriptor.clone()]);
         let rows_end = segment.section(kind::ID_ORDER).checksums.end - segment.outline.start;
         assert_eq!(
-            (&outline[..8], number(outline, 8, 8), number(outline, 50, 2)),
+            (&outline[..8], number(outline, 8, 8), number(outline, 74, 2)),
             (&b"ANNOUTLN"[..], Some(rows_end), Some(3))
         );
-        assert_eq!([&outline[16..50], &outline[52..124]], [&descriptor[16..50], &descriptor[52..124]]);
+        assert_eq!([&outline[16..74], &outline[76..148]], [&descriptor[16..74], &descriptor[76..148]]);
         blanked[segment.outline.end - 4..][..4].fill(0);
         padding[segment.outline.clone()].fill(0);
     }
@@ -100,12 +102,14 @@ fn the_manifest_leads_to_every_vector() {
     let (end, highest_id) = (file.len() as u64, *case.model.ids.iter().max().unwrap());
     let place = [(8, 8, 1), (16, 8, 12_288), (24, 8, end)];
     let schema = [(32, 4, DIM as u64), (36, 1, 2), (37, 1, 1), (38, 1, 0), (39, 1, 2), (40, 8, 77)];
-    let rest = [(48, 8, 1), (56, 8, highest_id), (64, 4, 1), (68, 4, 3), (72, 8, 0), (320, 4, 328)];
-    for (offset, width, expected) in [&place[..], &schema, &rest].concat() {
+    let method = [(48, 1, 1), (49, 2, 0), (51, 1, 1), (52, 4, 0), (56, 8, 0), (64, 8, 0), (72, 8, 0)];
+    let rest =
+        [(80, 8, highest_id), (88, 4, 1), (92, 4, 3), (96, 8, 0), (104, 8, 0), (112, 8, 0), (360, 4, 368)];
+    for (offset, width, expected) in [&place[..], &schema, &method, &rest].concat() {
         assert_eq!(field(offset, width), expected, "at {offset}");
     }
     for (segment, expected_ids) in layout.segments.iter().zip(case.model.ids.chunks(1000)) {
-        assert_eq!(file[segment.descriptor.start + 20..][..24], file[layout.manifest.start + 32..][..24]);
+        assert_eq!(file[segment.descriptor.start + 20..][..48], file[layout.manifest.start + 32..][..48]);
         assert_eq!(array::<u32>(&file[segment.entry + 40..][..8]), [expected_ids.len() as u32, 0]);
         let (ids, vectors) =
             (section::<u64>(&file, segment, kind::IDS), section::<f32>(&file, segment, kind::VECTORS));
@@ -143,19 +147,20 @@ fn the_manifest_has_the_fields_and_the_ordinals_of_text_ids() {
             array::<u64>(&file[segment.entry + 24..][..16]),
             [ids[0], ids[ids.len() - 1]].map(ordinal)
         );
-        let kinds =
-            (segment.outline.start + 52..segment.outline.end - 4).step_by(24).map(|entry| file[entry]);
+        let kinds = (segment.outline.start + DESCRIPTOR_HEAD..segment.outline.end - 4)
+            .step_by(24)
+            .map(|entry| file[entry]);
         assert_eq!(
             kinds.collect::<Vec<_>>(),
             if ids.len() == 5 { &[1, 2, 15, 3][..] } else { &[1, 16, 2, 15, 3] }
         );
     }
     let manifest = &file[layout.manifest];
-    assert_eq!((manifest[48], array::<u64>(&manifest[56..64])[0]), (2, ordinal(b"https://")));
+    assert_eq!((manifest[48], array::<u64>(&manifest[80..88])[0]), (2, ordinal(b"https://")));
     let field =
         |(&(name, _), number): (&(&str, _), u8)| [&[number, name.len() as u8], name.as_bytes()].concat();
     let list: Vec<u8> = FIELDS.iter().zip([1, 2, 3, 4, 5, 6, 4]).flat_map(field).collect();
-    assert_eq!(manifest[400..][..number(manifest, 72, 4).unwrap()], list);
+    assert_eq!(manifest[440..][..number(manifest, 96, 4).unwrap()], list);
 }
 
 /// Rule 43. The Python reader's test covers the numbers and the keys.
@@ -183,8 +188,8 @@ fn postings_list_the_rows_of_each_number() {
 fn the_tuning_is_two_calibrations_whose_efforts_give_a_ratio() {
     let (catalogue, copy) = (Catalogue::new(), Folder::new());
     let (file, manifest) = (&catalogue.bytes, catalogue.layout().manifest);
-    let start = manifest.start + 400 + number(file, manifest.start + 72, 4).unwrap();
-    assert_eq!(start + number(file, manifest.start + 76, 4).unwrap(), manifest.end - 8);
+    let start = manifest.start + 440 + number(file, manifest.start + 96, 4).unwrap();
+    assert_eq!(start + number(file, manifest.start + 100, 4).unwrap(), manifest.end - 8);
     let by_rows = start + 4 + 12 * number(file, start, 4).unwrap();
     let own = |place| section::<u8>(file, &catalogue.segment(place), kind::CALIBRATION);
     assert!([0, 1].iter().any(|&place| file[by_rows..manifest.end - 8] == own(place)));
