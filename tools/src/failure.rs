@@ -25,6 +25,18 @@ impl fmt::Display for Damage {
 
 impl std::error::Error for Damage {}
 
+/// Options that make no sense together, though each is well formed.
+#[derive(Debug)]
+pub struct WrongUsage(pub String);
+
+impl fmt::Display for WrongUsage {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for WrongUsage {}
+
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
@@ -33,6 +45,7 @@ pub fn exit_status(error: &anyhow::Error) -> u8 {
     match error.downcast_ref().map(Error::kind) {
         Some(ErrorKind::Damaged | ErrorKind::Foreign | ErrorKind::TooNew) => BAD_INDEX,
         _ if error.is::<Damage>() => BAD_INDEX,
+        _ if error.is::<WrongUsage>() => WRONG_USAGE,
         _ => BAD_INPUT,
     }
 }

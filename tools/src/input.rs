@@ -78,8 +78,9 @@ impl InputOptions {
 
     /// For work on vectors that are in no index. They are the one batch of the result, whose only column,
     /// if there is one, is `label_column`.
-    pub fn read_all(&self, path: &Path, label_column: Option<&str>) -> Result<Input> {
+    pub fn read_all(&self, path: &Path, label_column: Option<&str>, metric: Option<Metric>) -> Result<Input> {
         let options = Options {
+            metric,
             columns: Some(label_column.into_iter().map(str::to_owned).collect()),
             ids_elsewhere: label_column.is_some_and(|name| name.eq_ignore_ascii_case("id")),
             ..self.options(Purpose::Vectors, None)

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use annfile::MAX_DIM;
 use anyhow::{Result, ensure};
 
 /// More threads than this are a typing mistake, and starting them would stall the machine.
@@ -18,12 +17,6 @@ pub fn threads(text: &str) -> Result<usize> {
     let count = positive(text)?;
     ensure!(count <= MAX_THREADS, "it must be at most {MAX_THREADS}");
     Ok(count)
-}
-
-pub fn dim(text: &str) -> Result<usize> {
-    let dim = positive(text)?;
-    ensure!(dim <= MAX_DIM, "it must be at most {MAX_DIM}");
-    Ok(dim)
 }
 
 pub fn seconds(text: &str) -> Result<Duration> {

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use annfile::{Field, IdKind, Index, Info, SegmentInfo};
+use annfile::{Field, IdKind, Index, Info, Method, SegmentInfo};
 use anyhow::Result;
 use indicatif::HumanBytes;
 use serde_json::{Value, json};
@@ -48,6 +48,26 @@ fn deleted_rows(info: &Info) -> u64 {
     info.segments.iter().map(|segment| segment.deleted_rows).sum()
 }
 
+/// Each part by the name of its option, or null where it does not apply.
+fn method_parts(method: &Method) -> [(&'static str, Value); 12] {
+    // An f32 would gain digits on its way into JSON.
+    let short = |weight: Option<f32>| weight.and_then(|weight| weight.to_string().parse::<f64>().ok());
+    [
+        ("projection", json!(method.projection.map(|it| it.name()))),
+        ("quantizer", json!(method.quantizer.map(|it| it.name()))),
+        ("bits", json!(method.bits)),
+        ("given_code_bytes", json!(method.given_code_bytes)),
+        ("tables", json!(method.tables)),
+        ("column_bits", json!(method.column_bits)),
+        ("alpha", json!(short(method.alpha))),
+        ("beta", json!(short(method.beta))),
+        ("graph", json!(method.graph.map(|it| it.name()))),
+        ("degree", json!(method.degree)),
+        ("max_hamming", json!(method.max_hamming)),
+        ("rounds", json!(method.rounds)),
+    ]
+}
+
 fn as_json(index: &Index, info: &Info) -> Value {
     let sections = info.sections.iter().map(|it| json!({"name": it.name, "bytes": it.bytes, "hot": it.hot}));
     let fields = index.fields().iter().map(|it| json!({"name": it.name(), "type": it.field_type().name()}));
@@ -57,6 +77,7 @@ fn as_json(index: &Index, info: &Info) -> Value {
         "metric": info.metric.to_string(),
         "element": info.element.to_string(),
         "store": info.store.to_string(),
+        "method": Value::from_iter(method_parts(&info.method)),
         "id_kind": index.id_kind().map(IdKind::name),
         "fields": fields.collect::<Value>(),
         "tuned": index.is_tuned(),
@@ -83,7 +104,16 @@ fn segment_as_json(segment: &SegmentInfo) -> Value {
             "edges": index.edges,
         })
     });
-    json!({"rows": segment.rows, "deleted_rows": segment.deleted_rows, "stored_as": segment.stored_as, "index": index})
+    json!({
+        "rows": segment.rows,
+        "deleted_rows": segment.deleted_rows,
+        "stored_as": segment.stored_as,
+        "code_bits": segment.code_bits,
+        "tables": segment.tables,
+        "knn_edges": segment.knn_edges,
+        "posted_indices": segment.posted_indices,
+        "index": index,
+    })
 }
 
 fn write_facts(out: impl Write, index: &Index, info: &Info) -> io::Result<()> {
@@ -93,6 +123,9 @@ fn write_facts(out: impl Write, index: &Index, info: &Info) -> io::Result<()> {
     writeln!(table, "metric\t{}", info.metric)?;
     writeln!(table, "element\t{}", info.element)?;
     writeln!(table, "store\t{}", info.store)?;
+    for (part, value) in method_parts(&info.method).iter().filter(|(_, value)| !value.is_null()) {
+        writeln!(table, "{}\t{}", part.replace('_', " "), value.to_string().trim_matches('"'))?;
+    }
     writeln!(table, "id kind\t{}", index.id_kind().map_or("set by the first row", IdKind::name))?;
     writeln!(table, "fields\t{}", index.fields().len())?;
     writeln!(table, "tuned\t{}", if index.is_tuned() { "yes" } else { "no" })?;
@@ -134,16 +167,23 @@ fn write_segment(mut out: impl Write, number: usize, segment: &SegmentInfo) -> i
     if segment.deleted_rows > 0 {
         write!(out, ", {} of them deleted", segment.deleted_rows)?;
     }
-    let Some(index) = &segment.index else {
-        return writeln!(out, ", searched by a scan");
-    };
-    writeln!(out, "\n  codes of {} bytes, bits by plane {:?}", index.code_bytes, index.plane_bits)?;
-    writeln!(
-        out,
-        "  {}, {}, {} ({:.1} a row)",
-        counted(index.anchors as u64, "anchor"),
-        counted(index.buckets as u64, "bucket"),
-        counted(index.edges, "edge"),
-        index.edges as f64 / segment.rows as f64
-    )
+    let edges =
+        |count| format!("{} ({:.1} a row)", counted(count, "edge"), count as f64 / segment.rows as f64);
+    let mut parts = Vec::new();
+    if segment.code_bits > 0 {
+        parts.push(format!("hash codes of {}", counted(segment.code_bits as u64, "bit")));
+    }
+    if segment.tables > 0 {
+        parts.push(format!("{} of buckets", counted(segment.tables as u64, "table")));
+    }
+    parts.extend(segment.posted_indices.map(|count| format!("postings for {}", counted(count, "dimension"))));
+    parts.extend(segment.knn_edges.map(|count| format!("a kNN graph of {}", edges(count))));
+    if let Some(index) = &segment.index {
+        let (anchors, buckets) =
+            (counted(index.anchors as u64, "anchor"), counted(index.buckets as u64, "bucket"));
+        parts.push(format!("codes of {} bytes, bits by plane {:?}", index.code_bytes, index.plane_bits));
+        parts.push(format!("{anchors}, {buckets}, {}", edges(index.edges)));
+    }
+    writeln!(out, "{}", if parts.is_empty() { ", searched by a scan" } else { "" })?;
+    parts.iter().try_for_each(|part| writeln!(out, "  {part}"))
 }

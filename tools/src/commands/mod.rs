@@ -6,6 +6,9 @@ mod choosing;
 mod compact;
 mod create;
 mod delete;
+mod eval_codes;
+mod eval_graph;
+mod eval_plot;
 mod eval_recall;
 mod export;
 mod fsck;
@@ -14,6 +17,7 @@ mod info;
 mod merge;
 mod query;
 mod schema;
+mod strategy;
 mod tune;
 mod writing;
 
@@ -46,7 +50,7 @@ pub enum Command {
     Merge(merge::Args),
     /// Calibrate an index on queries that do not resemble its rows
     Tune(tune::Args),
-    /// Measure the quality of an index
+    /// Measure the quality of an index, of hash codes or of graphs
     #[command(subcommand)]
     Eval(Eval),
 }
@@ -55,6 +59,12 @@ pub enum Command {
 pub enum Eval {
     /// Measure recall and speed at rising efforts
     Recall(eval_recall::Args),
+    /// Measure how well hash codes keep neighbours together
+    Codes(eval_codes::Args),
+    /// Measure the recall, the scan rate and the build time of kNN graphs
+    Graph(eval_graph::Args),
+    /// Draw the saved results of several evaluations in one picture
+    Plot(eval_plot::Args),
 }
 
 impl Command {
@@ -75,6 +85,9 @@ impl Command {
             Command::Merge(args) => merge::run(&args),
             Command::Tune(args) => tune::run(&args),
             Command::Eval(Eval::Recall(args)) => eval_recall::run(&args),
+            Command::Eval(Eval::Codes(args)) => eval_codes::run(&args),
+            Command::Eval(Eval::Graph(args)) => eval_graph::run(&args),
+            Command::Eval(Eval::Plot(args)) => eval_plot::run(&args),
         }
     }
 }

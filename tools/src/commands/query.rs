@@ -4,12 +4,13 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use annfile::{Hit, Index, Quality, Selection, Vectors};
-use annfile_import::Format;
+use annfile::{Hit, Index, Quality, Row, Selection, Strategy, Vectors};
+use annfile_import::{Codes, Format};
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use super::choosing::{FilterOptions, parse_id};
+use super::strategy::{self, StrategyOptions};
 use crate::failure::missing_ids;
 use crate::input::{InputOptions, limit_threads};
 use crate::options;
@@ -25,7 +26,9 @@ Examples:
   annfile query vectors.ann --id 42 -k 5 --json
   annfile query papers.ann queries.npy --where \"year >= 2020 AND lang = 'en'\" --show title
   annfile query vectors.ann queries.fvecs -k 100 --recall 0.99 -o neighbours.npy
-  annfile query vectors.ann queries.npy -k 1000 --radius 0.25 --exact";
+  annfile query vectors.ann queries.npy -k 1000 --radius 0.25 --exact
+  annfile query itq.ann queries.npy --search buckets --max-hamming 2
+  annfile query aknn.ann queries.npy --search gnns --restarts 4 --start hash";
 
 #[derive(clap::Args)]
 #[command(
@@ -74,6 +77,17 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     stats: Option<PathBuf>,
     #[command(flatten)]
+    strategy: StrategyOptions,
+    /// For gnns: the number of walks [default: 10]
+    #[arg(long, value_name = "R", value_parser = options::positive)]
+    restarts: Option<usize>,
+    /// For buckets: visit those whose codes are at most this far from the query's [default: 2; 0 for minhash]
+    #[arg(long, value_name = "R")]
+    max_hamming: Option<usize>,
+    /// The queries' own codes, for an index that was built with --codes
+    #[arg(long, value_name = "FILE", conflicts_with = "id")]
+    codes: Option<PathBuf>,
+    #[command(flatten)]
     input: InputOptions,
 }
 
@@ -81,6 +95,12 @@ impl Args {
     fn quality(&self) -> Option<Quality> {
         let exact = self.exact.then_some(Quality::Exact);
         exact.or(self.effort.map(Quality::Effort)).or(self.recall.map(Quality::Recall))
+    }
+
+    fn strategy(&self) -> Result<Strategy> {
+        let strategy = self.strategy.strategy(self.max_hamming, self.restarts)?;
+        self.quality().map_or(Ok(()), |quality| strategy::check_quality(strategy, quality))?;
+        Ok(strategy)
     }
 
     fn hit_writer(&self, index: &Index, out: Destination) -> Result<HitWriter> {
@@ -114,12 +134,15 @@ impl Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
+    let strategy = args.strategy()?;
     limit_threads(args.threads)?;
     let opening = Instant::now();
     let index = Index::open(&args.index)?;
     let open_time = opening.elapsed();
 
-    let read_paths: Vec<&Path> = args.queries.iter().chain([&args.index]).map(PathBuf::as_path).collect();
+    let read_paths: Vec<&Path> =
+        args.queries.iter().chain(&args.codes).chain([&args.index]).map(PathBuf::as_path).collect();
+    annfile_import::check_stdin_used_once(&read_paths)?;
     let hits_path = args.output.as_deref().unwrap_or(Path::new("-"));
     let hits = Destination::create(hits_path, &read_paths)?;
     let mut stats = args.stats.as_deref().map(|path| Destination::create(path, &read_paths)).transpose()?;
@@ -129,14 +152,14 @@ pub fn run(args: &Args) -> Result<()> {
         hits_path.display()
     );
 
-    let mut run = Run::new(args, &index, hits)?;
+    let mut run = Run::new(args, &index, strategy, hits)?;
     if let Some(path) = &args.queries {
         run.search_file(path)?;
     }
     if let Some(id) = &args.id {
         let id = parse_id(&index, id)?;
         let row = index.get(id)?.with_context(|| missing_ids(&args.index, &[id.into()].into()))?;
-        run.search(Vectors::new(&row.vector, index.dim())?)?;
+        run.search_row(&row)?;
     }
 
     // Both outputs are complete before either replaces a file.
@@ -165,6 +188,7 @@ pub fn run(args: &Args) -> Result<()> {
 struct Run<'a> {
     args: &'a Args,
     index: &'a Index,
+    strategy: Strategy,
     selection: Option<Selection>,
     writer: HitWriter,
     progress: Progress,
@@ -175,7 +199,7 @@ struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    fn new(args: &'a Args, index: &'a Index, hits: Destination) -> Result<Self> {
+    fn new(args: &'a Args, index: &'a Index, strategy: Strategy, hits: Destination) -> Result<Self> {
         // A bar would tear the lines of hits that go to the same terminal, even through a pipe.
         let progress = if args.output.is_some() { Progress::new() } else { Progress::hidden() };
         let writer = args.hit_writer(index, hits)?;
@@ -185,6 +209,7 @@ impl<'a> Run<'a> {
         Ok(Run {
             args,
             index,
+            strategy,
             selection,
             writer,
             progress,
@@ -197,19 +222,37 @@ impl<'a> Run<'a> {
 
     fn search_file(&mut self, path: &Path) -> Result<()> {
         let mut reader = self.args.input.open_queries(path, self.index)?;
+        let mut codes =
+            self.args.codes.as_deref().map(|path| strategy::open_codes(path, self.index)).transpose()?;
         let hits_per_query = self.index.len().clamp(1, self.args.k as u64) as usize;
         let batch_rows = reader.rows_in(BATCH_BYTES).min(BATCH_BYTES / size_of::<Hit>() / hits_per_query);
         loop {
             self.progress.show("searching", self.queries, reader.found().expected_rows);
-            if reader.read(batch_rows.max(1))? == 0 {
-                return Ok(());
+            let rows = reader.read(batch_rows.max(1))?;
+            if rows == 0 {
+                return codes.as_mut().map_or(Ok(()), Codes::finish);
             }
-            self.search(reader.vectors()?).map_err(|error| reader.locate(error))?;
+            let codes = codes.as_mut().map(|codes| codes.read(rows)).transpose()?;
+            self.search(reader.vectors()?, codes).map_err(|error| reader.locate(error))?;
         }
     }
 
-    fn search(&mut self, queries: Vectors) -> Result<()> {
-        let mut search = self.index.search_batch(queries).top(self.args.k);
+    fn search_row(&mut self, row: &Row) -> Result<()> {
+        let has_given_codes = self.index.method().given_code_bytes.is_some();
+        let code = if has_given_codes { self.index.code_of(&row.id)? } else { None };
+        let (starts, dim) = ([0, row.vector.len() as u64], self.index.dim());
+        let query = match &row.indices {
+            Some(indices) => Vectors::sparse(&starts, indices, &row.vector, dim)?,
+            None => Vectors::new(&row.vector, dim)?,
+        };
+        self.search(query, code.as_deref())
+    }
+
+    fn search(&mut self, queries: Vectors, codes: Option<&[u8]>) -> Result<()> {
+        let mut search = self.index.search_batch(queries).top(self.args.k).strategy(self.strategy);
+        if let Some(codes) = codes {
+            search = search.codes(codes);
+        }
         if let Some(quality) = self.args.quality() {
             search = search.quality(quality);
         }

@@ -1,6 +1,7 @@
 //! Everything that the command writes, other than the index: results, plots, progress and messages.
 
 mod alignment;
+mod axis;
 mod codes;
 mod csr;
 mod destination;
@@ -16,6 +17,7 @@ mod paths;
 mod plot;
 mod progress;
 mod records;
+mod report;
 mod rows;
 mod shown;
 mod svmlight;
@@ -23,6 +25,7 @@ mod table;
 mod text;
 
 pub use annfile_import::{counted, is_stream, some_of};
+pub use axis::{Axis, Scale};
 pub use codes::CodeWriter;
 pub use destination::Destination;
 pub use findings::Findings;
@@ -31,9 +34,10 @@ pub use hits::HitWriter;
 pub use id_list::IdWriter;
 pub use json::write_json_line;
 pub use paths::{check_index_output, folder_of};
-pub use plot::recall_plot;
+pub use plot::{Curve, Panel, Plot};
 pub use progress::Progress;
 pub use records::RecordWriter;
+pub use report::ReportOptions;
 pub use rows::RowWriter;
 pub use shown::ShowOptions;
 pub use text::{number_table, printable, say};

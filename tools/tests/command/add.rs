@@ -15,7 +15,7 @@ fn create_makes_an_empty_index_with_the_options() {
     assert_eq!(sandbox.info("x.ann")["store"], "i8");
     sandbox.refuses("create x.ann --dim 2", "x.ann already exists; pass --force");
     sandbox.refuses("create - --dim 2", "regular file");
-    sandbox.refuses("create y.ann --dim 2 --code-bytes 100", "multiple of 64");
+    sandbox.refuses_usage("create y.ann --dim 2 --code-bytes 100", "multiple of 64");
     sandbox.run("create x.ann --dim 2 --force");
     assert_eq!(sandbox.info("x.ann")["element"], "f32");
 }

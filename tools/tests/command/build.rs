@@ -86,7 +86,7 @@ fn wrong_usage_has_status_2() {
         ("build base.npy -o y.ann --threads 0", "at least 1"),
         ("build base.npy -o y.ann --threads 100000", "at most 1024"),
         ("create y.ann", "--dim"),
-        ("create y.ann --dim 65537", "at most 65536"),
+        ("create y.ann --dim 65537", "from 1 to 65536"),
         ("create y.ann --dim 2 --element f64", "bf16"),
         ("add x.ann", "<INPUT>"),
         ("add x.ann base.npy --upsert", "--ids"),
@@ -124,6 +124,9 @@ fn help_has_examples_and_version_is_the_package_s() {
         "compact",
         "merge",
         "eval recall",
+        "eval codes",
+        "eval graph",
+        "eval plot",
     ] {
         assert!(
             sandbox.run(&format!("{command} --help")).contains(&format!("Examples:\n  annfile {command} "))

@@ -121,6 +121,11 @@ impl Sandbox {
         self.fails(&mut self.command(arguments), 1, message);
     }
 
+    #[track_caller]
+    pub fn refuses_usage(&self, arguments: &str, message: &str) {
+        self.fails(&mut self.command(arguments), 2, message);
+    }
+
     /// Expects the status and the message, no results, and every file as it was.
     #[track_caller]
     pub fn fails(&self, command: &mut Command, status: i32, message: &str) {
