@@ -58,7 +58,9 @@ fn sparse(rows: &EncodedRows) -> Examples<'_> {
 }
 
 fn method(projection: Projection, quantizer: Quantizer, bits: usize) -> Method {
-    Method { projection: Some(projection), quantizer: Some(quantizer), bits: Some(bits), ..Method::default() }
+    let (projection, quantizer, bits) = (Some(projection), Some(quantizer), Some(bits));
+    let method = Method { projection, quantizer, bits, tables: Some(1), ..Method::default() };
+    method.checked(Element::Sparse, Metric::L2, MAX_SPARSE_DIM).unwrap()
 }
 
 fn train(examples: &Examples, method: Method) -> Result<Hasher> {

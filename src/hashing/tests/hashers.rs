@@ -17,7 +17,8 @@ fn in_two_parts(projection: Projection, quantizer: Quantizer, bits: usize) -> Me
 
 #[test]
 fn every_combination_encodes_alike_alone_in_a_batch_and_from_its_bytes() {
-    let rows = cloud(45, 14, 1);
+    // The sets must differ enough for MinHash to tell them apart.
+    let rows = cloud(45, 14, 1).mapv(|value| value.max(0.0));
     for examples in [dense(&rows), sparse(&scattered(&rows))] {
         for (projection, quantizer) in PROJECTIONS.into_iter().flat_map(|p| QUANTIZERS.map(|q| (p, q))) {
             println!("{projection} {quantizer} {:?}", examples.encoding);

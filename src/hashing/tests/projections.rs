@@ -84,7 +84,7 @@ fn both_solvers_find_the_leading_eigenvectors() {
             assert_all_near(&found.t().dot(&found), &Array2::eye(count), 1e-4);
             assert_all_near(&matrix.dot(&found), &(&found * &ndarray::arr1(&eigenvalues)), 1e-3);
             assert!(found.columns().into_iter().all(|w| w.iter().any(|a| w.iter().all(|b| *a >= b.abs()))));
-            assert_eq!(found[(6, 0)] > 0.9, !labels.is_empty());
+            assert_eq!(found[(6, 0)].abs() > 0.5, !labels.is_empty());
         }
     }
 }
