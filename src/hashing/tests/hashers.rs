@@ -17,12 +17,17 @@ fn in_two_parts(projection: Projection, quantizer: Quantizer, bits: usize) -> Me
 
 #[test]
 fn every_combination_encodes_alike_alone_in_a_batch_and_from_its_bytes() {
-    // The sets must differ enough for MinHash to tell them apart.
     let rows = cloud(45, 14, 1).mapv(|value| value.max(0.0));
-    for examples in [dense(&rows), sparse(&scattered(&rows))] {
-        for (projection, quantizer) in PROJECTIONS.into_iter().flat_map(|p| QUANTIZERS.map(|q| (p, q))) {
+    let entries = scattered(&rows);
+    // NPQ would find no thresholds for MinHash, unless neighbours were sets that overlap.
+    let sets = Examples { metric: Metric::Jaccard, ..sparse(&entries) };
+    let (of_numbers, of_sets) = PROJECTIONS.split_at(7);
+    for (examples, projections) in
+        [(dense(&rows), of_numbers), (sparse(&entries), of_numbers), (sets, of_sets)]
+    {
+        for (projection, quantizer) in projections.iter().flat_map(|&p| QUANTIZERS.map(|q| (p, q))) {
             println!("{projection} {quantizer} {:?}", examples.encoding);
-            let hasher = train(&examples, in_two_parts(projection, quantizer, 11)).unwrap();
+            let hasher = train(&examples, in_two_parts(projection, quantizer, 13)).unwrap();
             assert_eq!(Hasher::parse(&hasher.to_bytes(), dim_of(&examples)).as_ref(), Ok(&hasher));
             let all = codes(&hasher, &examples);
             let parts: Vec<&[u8]> = all.chunks(hasher.part_bytes()).collect();
