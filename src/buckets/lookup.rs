@@ -1,21 +1,18 @@
 //! Finding exactly the codes that are nearest to a query's, or within a radius of it.
 //!
-//! With `m` keys, a code within distance `m * s + a` has one of the first `a + 1` keys within `s`, or another
-//! within `s - 1` (Norouzi, Punjani and Fleet 2012). So each further probe of one table widens the radius by one.
-//! Where that would cost more than a scan, the codes are scanned. Both give the same result.
+//! A code that is not in any bucket within `s[i]` of key `i` lies at least `sum(s[i] + 1)` away (Norouzi, Punjani
+//! and Fleet 2012). So each step, which takes one table one further, widens the radius that is complete by one.
+//! Where the steps would cost more than a scan, the codes are scanned. Both give the same result.
 
+use super::frontier::{Frontier, step_cost};
 use super::tables::{CodeShape, HashTable, key_of};
 use crate::error::Result;
 use crate::kernels::{CodePanel, CodeQuery, Kernels, SINGLE_BITS, prefetch};
 use std::ops::Range;
 
-/// Rough costs in nanoseconds. A probe is one bucket, and a candidate one row in it.
-const PER_STEP: f64 = 60.0;
-const PER_PROBE: f64 = 8.0;
-const PER_CANDIDATE: f64 = 5.0;
-/// For each code of a scan, and for each of its bytes: alone, and for each query of a batch.
-const SCAN_ALONE: [f64; 2] = [0.3, 0.05];
-const SCAN_IN_BATCH: [f64; 2] = [0.02, 0.012];
+/// Rough costs in nanoseconds for each code of a scan, and for each of its bytes: alone, and for each query of a batch.
+const SCAN_ALONE: [f64; 2] = [0.3, 0.06];
+const SCAN_IN_BATCH: [f64; 2] = [0.03, 0.016];
 /// Fewer queries do not pay for laying out the codes, where those are single bits.
 const LEAST_BATCH: usize = 6;
 /// Probing may take this share of a scan's cost before it is known whether it will end in time.
@@ -41,7 +38,7 @@ impl Seek<'_> {
     }
 
     fn drop_repeats(&mut self) {
-        self.found.sort_by_key(|&(row, distance)| u64::from(distance) << 32 | u64::from(row));
+        self.found.sort_unstable_by_key(|&(row, distance)| u64::from(distance) << 32 | u64::from(row));
         self.found.dedup();
     }
 }
@@ -81,6 +78,7 @@ pub(crate) struct Lookup<'a> {
     tables: &'a [HashTable<'a>],
     /// For each table, the shift and the largest value of each field of its key.
     fields: Vec<Vec<(u32, u32)>>,
+    frontier: Frontier,
     keys: Vec<u32>,
     buckets: Vec<&'a [u32]>,
     candidates: Vec<u32>,
@@ -114,6 +112,7 @@ impl<'a> Lookup<'a> {
             bytes,
             tables,
             fields: tables.iter().map(fields_of).collect(),
+            frontier: Frontier::default(),
             keys: Vec::new(),
             buckets: Vec::new(),
             candidates: Vec::new(),
@@ -145,19 +144,6 @@ impl<'a> Lookup<'a> {
         self.scan(&mut unserved, admits)
     }
 
-    /// Whether probing for these radii should take at most `budget` nanoseconds.
-    pub fn can_probe(&self, radii: Range<usize>, budget: f64) -> bool {
-        let cost = |radius: usize| {
-            let (bits, distance) =
-                (self.tables[radius % self.tables.len()].bits.len(), radius / self.tables.len());
-            let probes = (0..distance.min(bits / 2))
-                .fold(1.0, |ways, taken| ways * (bits - taken) as f64 / (taken + 1) as f64);
-            PER_STEP + probes * (PER_PROBE + PER_CANDIDATE * self.rows() as f64 / f64::from(1 << bits))
-        };
-        let spend = |left: f64, radius| Some(left - cost(radius)).filter(|&left| left >= 0.0);
-        !self.tables.is_empty() && radii.into_iter().try_fold(budget, spend).is_some()
-    }
-
     /// Tells whether the seek is finished.
     fn probe(
         &mut self,
@@ -166,24 +152,33 @@ impl<'a> Lookup<'a> {
         admits: impl Fn(u32) -> Result<bool>,
         guard: &mut impl Guard,
     ) -> Result<bool> {
+        if self.tables.is_empty() {
+            return Ok(false);
+        }
         let own = &seek.code[self.bytes.clone()];
         let query =
             (!self.are_single_bits).then(|| CodeQuery::new(&self.shape.masks[self.bytes.clone()], own));
+        let own_buckets =
+            self.tables.iter().map(|table| (table, table.bounds_of(key_of(seek.code, &table.bits))));
+        // The sizes only set the order of the steps, so they need not be sound.
+        self.frontier.start(own_buckets.map(|(table, bounds)| (table, bounds[1].saturating_sub(bounds[0]))));
         let (trial, mut spent) = (if seek.count < self.rows() { TRIAL_SHARE * budget } else { 0.0 }, 0.0);
-        for radius in (0..).take_while(|&radius| radius <= usize::from(u16::MAX)) {
-            let rest = radius..usize::from(seek.limit) + 1;
-            if rest.is_empty() {
-                break;
-            } else if !self.can_probe(radius..radius + 1, trial - spent)
-                && !self.can_probe(rest, budget - spent)
-            {
-                return Ok(false);
+        let (mut radius, mut will_end_in_time) = (0, false);
+        while radius <= usize::from(seek.limit) {
+            let (table, distance, cost) = self.frontier.cheapest();
+            if spent + cost > trial && !will_end_in_time {
+                will_end_in_time =
+                    self.frontier.can_take(usize::from(seek.limit) + 1 - radius, budget - spent);
+                if !will_end_in_time {
+                    return Ok(false);
+                }
             }
-            let rows = self.open_buckets(seek.code, radius, guard)?;
-            spent += PER_STEP + PER_PROBE * self.keys.len() as f64 + PER_CANDIDATE * rows as f64;
+            let rows = self.open_buckets(seek.code, table, distance, guard)?;
+            spent += step_cost(self.keys.len() as f64, rows as f64);
             if spent > 2.0 * budget {
                 return Ok(false);
             }
+            self.frontier.advance(table, rows as f64 / self.keys.len().max(1) as f64);
             self.score_buckets(own, query.as_ref(), seek.limit, guard)?;
             // A nearer code has been found by an earlier probe.
             for &found in self.near.iter().filter(|found| usize::from(found.1) >= radius) {
@@ -193,25 +188,30 @@ impl<'a> Lookup<'a> {
                 seek.drop_repeats();
                 seek.tighten();
             }
+            radius += 1;
         }
         seek.drop_repeats();
         Ok(true)
     }
 
-    /// Finds the buckets that complete `radius`, and returns the number of their rows.
-    fn open_buckets(&mut self, code: &[u8], radius: usize, guard: &mut impl Guard) -> Result<usize> {
-        let (place, distance) = (radius % self.tables.len(), radius / self.tables.len());
-        let HashTable { bits, starts, rows } = &self.tables[place];
+    /// Finds the buckets of one table at `distance` from the code, and returns the number of their rows.
+    fn open_buckets(
+        &mut self,
+        code: &[u8],
+        place: usize,
+        distance: usize,
+        guard: &mut impl Guard,
+    ) -> Result<usize> {
+        let table @ HashTable { bits, rows, .. } = &self.tables[place];
         self.keys.clear();
         keys_at(distance as u32, key_of(code, bits), &self.fields[place], &mut self.keys);
-        guard.before_tables(self.keys.iter().map(|&key| &starts[key as usize..][..2]))?;
+        guard.before_tables(self.keys.iter().map(|&key| &table.bounds_of(key)[..]))?;
         self.buckets.clear();
         self.buckets.resize(self.keys.len(), &[]);
         let (mut filled, mut count) = (0, 0);
         for &key in &self.keys {
-            let bucket = rows
-                .get(starts[key as usize] as usize..starts[key as usize + 1] as usize)
-                .unwrap_or_default();
+            let [start, end] = table.bounds_of(key).map(|bound| bound as usize);
+            let bucket = rows.get(start..end).unwrap_or_default();
             prefetch(bucket.as_ptr());
             // Many buckets are empty, and a branch would be a coin toss.
             self.buckets[filled] = bucket;

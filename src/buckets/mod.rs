@@ -1,6 +1,7 @@
 //! The directories that lead from a query to its first rows: the learned k-means tree of groups, cells and leaves,
 //! hash tables over packed codes, and the postings of sparse rows.
 
+mod frontier;
 mod groups;
 mod kmeans;
 mod lookup;
@@ -9,6 +10,7 @@ mod postings;
 mod tables;
 mod tree;
 
+pub(crate) use frontier::can_probe;
 pub(crate) use groups::{GROUP_BYTES, find_groups};
 pub(crate) use kmeans::kmeans;
 pub(crate) use lookup::{Guard, Lookup, Seek};

@@ -81,6 +81,12 @@ pub(crate) fn key_of(code: &[u8], bits: &Range<usize>) -> u32 {
 }
 
 impl<'a> HashTable<'a> {
+    /// Where the rows with `key` start and end.
+    #[inline]
+    pub fn bounds_of(&self, key: u32) -> &'a [u32; 2] {
+        self.starts[key as usize..].first_chunk().expect("a start follows the last key's")
+    }
+
     /// Views a section's words. No words are no tables.
     pub fn parse_all(mut words: &'a [u32], shape: &CodeShape, rows: usize) -> Option<Vec<HashTable<'a>>> {
         let count = words.split_off_first().map_or(0, |&count| count as usize);

@@ -183,6 +183,11 @@ impl Spool {
         read_at(file, flushed, offset as u64).during("read a scratch file in", &self.folder.path)
     }
 
+    pub fn read_all(&self, scratch: &Scratch) -> Result<Buffer<u8>> {
+        let mut bytes = scratch.buffer(self.rows() * self.row_bytes)?;
+        self.read(0, &mut bytes).map(|()| bytes)
+    }
+
     /// Fills `bytes` with the named rows.
     pub fn gather(&self, rows: &[u32], mut bytes: &mut [u8]) -> Result<()> {
         let runs = rows.chunk_by(|a, b| a + 1 == *b).map(|run| (run[0] as usize, run.len() * self.row_bytes));

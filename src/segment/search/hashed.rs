@@ -3,7 +3,7 @@
 use super::code_guard::CodeGuard;
 use super::meter::Meter;
 use super::{Seeker, Target, Work};
-use crate::buckets::{CodeShape, Lookup, Seek};
+use crate::buckets::{CodeShape, Lookup, Seek, can_probe};
 use crate::error::Result;
 use crate::method::Projection;
 use crate::segment::structures::Codes;
@@ -122,8 +122,7 @@ impl<'a> Target<'a, '_> {
         }
         let shape = CodeShape::of_bits(self.segment.descriptor.schema.dim, 1);
         let codes = self.segment.rows_as_codes(&shape)?;
-        let lookup = Lookup::new(self.kernels, codes.bytes, &shape, &codes.tables, 0..1);
-        Ok(lookup.can_probe(0..usize::from(self.radius as u16) + 1, WALK_NANOSECONDS))
+        Ok(can_probe(&codes.tables, self.radius as u16, WALK_NANOSECONDS))
     }
 
     /// The exact hits under the Hamming distance.

@@ -8,6 +8,7 @@ use crate::buckets::{CodeShape, HashTable, Postings, has_postings};
 use crate::error::{Error, Result};
 use crate::format::{Schema, SectionKind};
 use crate::hashing::{Examples, Hasher, MOST_EXAMPLES};
+use crate::id::leading_word;
 use crate::kernels::{Encoding, entries};
 use crate::method::{Graph, Method, Projection};
 use crate::metric::Metric;
@@ -127,19 +128,13 @@ impl RowCodes {
         let Some(tables) = method.tables else { return Ok(None) };
         let codes = match hasher {
             Some(hasher) => hash_rows(context, hasher, input, 0..tables)?,
-            None => input.given_codes(&context.scratch)?,
+            None => input.given_codes.read_all(&context.scratch)?,
         };
         Ok(Some(RowCodes { shape: code_shape(method, hasher, 0..tables), codes }))
     }
 
     pub fn of_row(&self, row: u32) -> &[u8] {
         &self.codes[row as usize * self.shape.bytes()..][..self.shape.bytes()]
-    }
-
-    /// Puts the rows of each bucket of the first table side by side.
-    pub fn sort(&self, rows: &mut [u32]) {
-        let (codes, bytes) = (&self.codes[..], self.shape.bytes());
-        rows.par_sort_unstable_by_key(|&row| (&codes[row as usize * bytes..][..bytes], row));
     }
 
     pub fn write(&self, kind: SectionKind, input_rows: &[u32], writer: &mut SegmentWriter) -> Result<()> {
@@ -149,6 +144,25 @@ impl RowCodes {
         }
         section.finish()
     }
+}
+
+/// Puts the rows of each bucket of the first table side by side.
+pub(super) fn sort_by_code(
+    context: &WriteContext,
+    input: &Input,
+    codes: Option<&RowCodes>,
+    rows: &mut [u32],
+) -> Result<()> {
+    let mut sort = |codes: &[u8], bytes: usize| {
+        rows.sort_unstable_by_key(|&row| (leading_word(&codes[row as usize * bytes..][..bytes]), row))
+    };
+    if let Some(RowCodes { shape, codes }) = codes {
+        sort(codes, shape.bytes());
+    } else if context.schema.metric == Metric::Hamming && input.encoding == Encoding::Bits {
+        let spool = input.source().spool;
+        sort(&spool.read_all(&context.scratch)?, spool.row_bytes());
+    }
+    Ok(())
 }
 
 /// Follows the rows, their codes, and any small-world graph. `shape` is that of the codes.

@@ -5,7 +5,7 @@ use crate::codes::Source;
 use crate::error::{Error, Result, named_enum};
 use crate::format::Schema;
 use crate::kernels::{Encoding, Kernels, ROUNDER};
-use crate::storage::{Buffer, Folder, Growing, Scratch, Spool};
+use crate::storage::{Folder, Growing, Scratch, Spool};
 use crate::vectors::{Element, check_finite};
 use half::f16;
 use rayon::prelude::*;
@@ -55,7 +55,7 @@ pub(crate) struct Input {
     /// For sparse rows it holds their entries, and `ends` the number of those up to each row's end.
     spool: Spool,
     ends: Growing<u64>,
-    given_codes: Spool,
+    pub(super) given_codes: Spool,
     fits: Fits,
     digest: crc32fast::Hasher,
     code_digest: crc32fast::Hasher,
@@ -97,11 +97,6 @@ impl Input {
             _ => row,
         };
         start_of(row as usize)..start_of(row as usize + 1)
-    }
-
-    pub(super) fn given_codes(&self, scratch: &Scratch) -> Result<Buffer<u8>> {
-        let mut codes = scratch.buffer(self.given_codes.rows() * self.given_codes.row_bytes())?;
-        self.given_codes.read(0, &mut codes).map(|()| codes)
     }
 
     /// The most rows that [`Input::check`] and [`Input::append`] take without using rayon.

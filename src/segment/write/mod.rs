@@ -161,7 +161,7 @@ pub(crate) fn write_segment(
     } else {
         let (mut vectors, mut input_rows) = (writer.vectors()?, scratch.buffer::<u32>(rows)?);
         (0..).zip(input_rows.iter_mut()).for_each(|(row, entry)| *entry = row);
-        codes.as_ref().inspect(|codes| codes.sort(&mut input_rows));
+        classic::sort_by_code(context, input, codes.as_ref(), &mut input_rows)?;
         let stage = context.watcher.stage("writing", rows)?;
         for rows in input_rows.chunks(source.task_rows()) {
             vectors.write(&Vec::from_iter(input.encoding.rows(source.dim, &input.gather(rows)?)))?;
