@@ -264,7 +264,11 @@ fn only_where<T>(applies: bool, option: &Option<T>, what: &str, condition: &str)
     }
 }
 
-fn within<T: PartialOrd + Display>(option: Option<T>, range: RangeInclusive<T>, what: &str) -> Result<()> {
+pub(crate) fn within<T: PartialOrd + Display>(
+    option: Option<T>,
+    range: RangeInclusive<T>,
+    what: &str,
+) -> Result<()> {
     match option {
         Some(value) if !range.contains(&value) => Err(Error::invalid(format!(
             "{what} must be from {} to {}, and not {value}",

@@ -24,6 +24,7 @@ mod thresholds;
 mod train;
 
 pub(crate) use examples::{Examples, MOST_EXAMPLES};
+pub(crate) use map::HashedPlanes;
 pub(crate) use score::Curve;
 pub(crate) use train::{Trainer, columns_of};
 

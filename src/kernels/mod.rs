@@ -40,10 +40,11 @@ pub(crate) use prefetcher::Prefetcher;
 pub(crate) use product::{PRODUCT_QUERIES, Panel, ShortVectors, product_tolerance};
 pub(crate) use project::{Projection, ProjectionBuffer};
 pub(crate) use record::{Codebook, LineKind, MAX_LINES, Tail};
-pub(crate) use rows::{EncodedRows, Encoding, Entry, OwnedQuery, ROUNDER, entries};
+pub(crate) use rows::{EncodedRows, Encoding, Entry, OwnedQuery, ROUNDER, entries, push_sparse_row};
 pub(crate) use score::{Scorer, Scoring, Screened};
 pub(crate) use seen::Seen;
 pub(crate) use simd::{Line, Plane, prefetch, prefetch_all};
+pub(crate) use sparse::ProductBound;
 
 use crate::error::{Error, Result};
 use std::sync::OnceLock;

@@ -134,7 +134,8 @@ impl Encoding {
     }
 }
 
-fn push_sparse_row(entries: impl Iterator<Item = Entry> + Clone, bytes: &mut Vec<u8>) {
+/// The indices of `entries` ascend.
+pub(crate) fn push_sparse_row(entries: impl Iterator<Item = Entry> + Clone, bytes: &mut Vec<u8>) {
     let entries = entries.filter(|entry| entry.value != 0.0);
     bytes.extend((entries.clone().count() as u64).to_le_bytes());
     entries.for_each(|entry| bytes.extend(entry.as_bytes()));

@@ -45,3 +45,35 @@ fn fold_union<T>(a: &[Entry], b: &[Entry], mut state: T, step: impl Fn(T, f64, f
     state = a[in_a..].iter().fold(state, |state, x| step(state, x.value.into(), 0.0));
     b[in_b..].iter().fold(state, |state, y| step(state, 0.0, y.value.into()))
 }
+
+/// Bounds the products of one sparse row with others, where no value is negative, in one pass without a branch.
+pub(crate) struct ProductBound(Box<[f32; Self::SLOTS]>);
+
+impl Default for ProductBound {
+    fn default() -> Self {
+        ProductBound(Box::new([0.0; Self::SLOTS]))
+    }
+}
+
+impl ProductBound {
+    const SLOTS: usize = 4096;
+
+    /// Each slot takes the largest of the values whose indices share it.
+    pub fn set(&mut self, row: &[Entry]) {
+        for entry in row {
+            let slot = &mut self.0[entry.index as usize % Self::SLOTS];
+            *slot = slot.max(entry.value);
+        }
+    }
+
+    /// Undoes [`ProductBound::set`].
+    pub fn clear(&mut self, row: &[Entry]) {
+        row.iter().for_each(|entry| self.0[entry.index as usize % Self::SLOTS] = 0.0);
+    }
+
+    /// At least the product with `other`, but for rounding.
+    #[inline]
+    pub fn of(&self, other: &[Entry]) -> f32 {
+        other.iter().map(|entry| self.0[entry.index as usize % Self::SLOTS] * entry.value).sum()
+    }
+}

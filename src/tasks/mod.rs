@@ -1,3 +1,4 @@
-//! Jobs that are built on the public API.
+//! Jobs that are built on the index and its parts.
 
 pub mod eval;
+pub mod novelty;
