@@ -8,7 +8,9 @@ use crate::documents::*;
 use crate::files::*;
 use crate::sandbox::Sandbox;
 
-const SPECIMENS: [&str; 8] = [
+const SPECIMENS: [&str; 10] = [
+    "sparse-csr.npz",
+    "sparse.parquet",
     "documents-pandas.parquet",
     "documents-polars.parquet",
     "documents.feather",

@@ -85,7 +85,7 @@ fn words_that_look_like_entries_are_no_svmlight() {
 #[test]
 fn json_has_indices_and_values_in_an_object_or_in_the_record() {
     let lists = [
-        r#""indices":[7,0],"values":[-2,0.5]"#,
+        r#""indices":["7","0"],"values":["-2",0.5]"#,
         r#""values":[],"indices":[]"#,
         r#""indices":[3,4294967294.0],"values":[1e-3,1]"#,
     ];

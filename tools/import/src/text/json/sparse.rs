@@ -1,6 +1,6 @@
 //! The two lists of a sparse vector, as in `{"indices": [3, 7], "values": [0.5, 2]}`.
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result};
 
 use crate::sparse::{Entry, pair_up};
 use crate::text::{excerpt, numbers};
@@ -16,8 +16,11 @@ pub struct Lists {
 
 impl Lists {
     pub fn read_indices(&mut self, list: &str) -> Result<()> {
-        self.indices = serde_json::from_str(list)
-            .map_err(|_| anyhow!("{} is not a list of whole numbers", excerpt(list.as_bytes())))?;
+        // Numbers may stand in quotes, as those of any vector may.
+        let quoted =
+            || serde_json::from_str::<Vec<&str>>(list).ok()?.iter().map(|text| text.parse().ok()).collect();
+        self.indices = (serde_json::from_str(list).ok().or_else(quoted))
+            .with_context(|| format!("{} is not a list of whole numbers", excerpt(list.as_bytes())))?;
         Ok(())
     }
 
