@@ -182,7 +182,9 @@ impl Product {
             {
                 let own_bound = scaled(metric, seeker.nearest.bound());
                 if !self.row_bounds.is_empty() {
-                    kernels.lower_keys(keys, &self.row_bounds, own_bound as f32, *gain as f32);
+                    // The seeker's bound may dwarf a short row's product, whose tolerance then misses its rounding.
+                    let least_bound = own_bound - own_bound.abs() * 8.0 * f64::from(f32::EPSILON);
+                    kernels.lower_keys(keys, &self.row_bounds, least_bound as f32, *gain as f32);
                 }
                 let mut offer_between = |seeker: &mut Seeker<'a>, bounds| {
                     self.selected.clear();
