@@ -149,12 +149,14 @@ impl Kernels {
     pub fn distance(self, query: &ExactQuery, encoding: Encoding, row: &[u8], upcoming: &[u8]) -> f64 {
         let distance = match (encoding, query.metric) {
             (Encoding::Sparse, metric) => sparse_distance(metric, entries(query.row), entries(row)),
+            (Encoding::Bits, Metric::Cosine) | (_, Metric::Hamming | Metric::Jaccard) => {
+                self.binary(query, row)
+            }
             (_, Metric::L2 | Metric::Cosine | Metric::InnerProduct) => {
                 self.quadratic(query, encoding, row, upcoming)
             }
             (_, Metric::L1) => self.manhattan(query.values, encoding, row, upcoming),
             (_, Metric::Lp(exponent)) => self.minkowski(query.values, exponent, encoding, row),
-            (_, Metric::Hamming | Metric::Jaccard) => self.binary(query, row),
         };
         if query.values.is_empty() {
             super::prefetch_all(upcoming);
@@ -215,6 +217,11 @@ impl Kernels {
             let differing = count_ones(query.row, row, |a, b| a ^ b);
             match query.metric {
                 Metric::Hamming => differing as f64,
+                // BRE learns from the angles between rows, whatever the file's metric.
+                Metric::Cosine => {
+                    let [shared, ones] = [query.row, row].map(|other| count_ones(other, row, |a, b| a & b) as f64);
+                    cosine_distance(shared, ones, query.squared_norm)
+                }
                 _ => jaccard_distance(differing, count_ones(query.row, row, |a, b| a | b)),
             }
         })
