@@ -201,7 +201,12 @@ impl Kernels {
     }
 
     fn minkowski(self, query: &[f32], exponent: f32, encoding: Encoding, row: &[u8]) -> f64 {
-        let mut powers = PowerSum::new(exponent);
+        let at_scale = |scale| self.power_sum(PowerSum::new(exponent, scale), query, encoding, row);
+        // Halving keeps a difference from overflowing, but would cost the tiniest values their last bit.
+        Some(at_scale(1.0)).filter(|distance| distance.is_finite()).unwrap_or_else(|| at_scale(0.5))
+    }
+
+    fn power_sum(self, mut powers: PowerSum, query: &[f32], encoding: Encoding, row: &[u8]) -> f64 {
         let sum = &mut powers;
         with_simd!(self, simd => {
             for piece in 0..query.len().div_ceil(64) {

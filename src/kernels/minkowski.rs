@@ -4,23 +4,25 @@
 /// overflows or vanishes.
 pub(super) struct PowerSum {
     exponent: f32,
-    /// Half the largest difference, which cannot overflow.
+    /// What values are multiplied by before they are subtracted.
+    scale: f32,
+    /// The largest such difference.
     unit: f32,
     sum: f64,
 }
 
 impl PowerSum {
-    pub fn new(exponent: f32) -> PowerSum {
-        PowerSum { exponent, unit: 0.0, sum: 0.0 }
+    pub fn new(exponent: f32, scale: f32) -> PowerSum {
+        PowerSum { exponent, scale, unit: 0.0, sum: 0.0 }
     }
 
     #[inline(always)]
     pub fn add(&mut self, a: &[f32; 64], b: &[f32; 64]) {
-        let (mut halves, mut largest) = ([0.0; 64], 0);
-        for ((half, a), b) in halves.iter_mut().zip(a).zip(b) {
-            *half = (0.5 * a - 0.5 * b).abs();
+        let (mut differences, mut largest) = ([0.0; 64], 0);
+        for ((difference, a), b) in differences.iter_mut().zip(a).zip(b) {
+            *difference = (self.scale * a - self.scale * b).abs();
             // As integers they order the same, and a NaN stays.
-            largest = largest.max(half.to_bits());
+            largest = largest.max(difference.to_bits());
         }
         if largest > self.unit.to_bits() {
             let larger = f32::from_bits(largest);
@@ -29,10 +31,10 @@ impl PowerSum {
         }
         if largest > 0 && self.exponent.is_finite() {
             let mut sums = [0.0; 16];
-            for half in &mut halves {
-                *half = power(*half / self.unit, self.exponent);
+            for difference in &mut differences {
+                *difference = power(*difference / self.unit, self.exponent);
             }
-            for powers in halves.as_chunks::<16>().0 {
+            for powers in differences.as_chunks::<16>().0 {
                 for (sum, power) in sums.iter_mut().zip(powers) {
                     *sum += power;
                 }
@@ -42,7 +44,7 @@ impl PowerSum {
     }
 
     pub fn distance(&self) -> f64 {
-        2.0 * f64::from(self.unit) * self.sum.powf(f64::from(self.exponent).recip())
+        f64::from(self.unit) / f64::from(self.scale) * self.sum.powf(f64::from(self.exponent).recip())
     }
 }
 
