@@ -1,6 +1,9 @@
 //! Every level that this CPU has: its primitives against the portable twin, and its kernels against
 //! plain models in double precision.
 
+mod codes;
+mod metrics;
+
 use super::portable::Portable;
 use super::simd::{Simd, TAG_MASK};
 use super::*;
@@ -102,6 +105,8 @@ fn integer_primitives<S: Simd>(simd: S, random: &mut Random, results: &mut Resul
     results.add("load_line", &simd.store_line(a));
     results.add("splat_word", &simd.store_line(simd.splat_word(*first.0.first_chunk().unwrap())));
     results.add("add_bytes", &simd.store_line(simd.add_bytes(a, b)));
+    results
+        .add("look_up", &simd.store_line(simd.look_up(first.0.first_chunk().unwrap(), simd.field(b, 0, 4))));
     for bits in 1..8 {
         for shift in 0..=8 - bits {
             results.add("field", &simd.store_line(simd.field(a, shift, bits)));
