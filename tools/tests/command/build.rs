@@ -95,7 +95,7 @@ fn wrong_usage_has_status_2() {
         ("delete x.ann", "<ID>"),
         ("delete x.ann 1 --ids ids.txt", "cannot be used with"),
         ("get x.ann", "<ID>"),
-        ("export x.ann -o out --format csv", "ibin, parquet, jsonl"),
+        ("export x.ann -o out --format csv", "ibin, parquet, tsv, jsonl"),
         ("merge x.ann", "--output"),
         ("query x.ann", "<QUERIES>"),
         ("query x.ann q.npy --id 1", "cannot be used with"),

@@ -169,6 +169,7 @@ fn a_search_needs_its_parts_and_one_code_for_each_query() {
     for (arguments, message) in [
         ("x.ann q.npy --search buckets", "needs hash codes"),
         ("bare.ann q.npy --search gnns", "needs a graph"),
+        ("bare.ann q.npy --search walk", "needs a graph"),
         ("given.ann q.npy --search codes", "code"),
         ("given.ann q.npy --search codes --codes wide.npy", "have 16 bits, but those of the index have 8"),
         ("given.ann q.npy --search codes --codes few.npy", "few.npy: it holds 2 codes"),
