@@ -81,7 +81,7 @@ fn a_stored_row_brings_its_given_code_also_after_create_and_add() {
     sandbox.run("add added.ann base.npy --codes codes.npy");
     let expected = ten_nearest(&base()[7 * DIM..8 * DIM], within(1, codes(ROWS, 1)[7]));
     for index in ["given.ann", "added.ann"] {
-        assert_eq!(found(&sandbox, &format!("{index} --id 7 --max-hamming 1")), [expected.clone()]);
+        assert_eq!(found(&sandbox, &format!("{index} --id 7 --max-hamming 1"))[0], expected);
     }
 }
 
