@@ -210,3 +210,17 @@ fn linear_maps_are_the_same_at_every_level_and_for_sparse_rows() {
         }
     }
 }
+
+/// Files depend on these values, which were worked out from the specification.
+#[test]
+fn hashed_maps_give_the_specified_values() {
+    let outputs = |kind, outputs, set: &[u32]| {
+        let row = set.iter().map(|&index| Entry { index, value: 1.0 }).collect();
+        Map { outputs, kind }.apply(kernels(), &Input::Sparse(vec![row])).row(0).to_vec()
+    };
+    let weights = [-73, 277, -34, -219].map(|sum| sum as f32 * 0.006_765_875);
+    assert_eq!(outputs(MapKind::Planes(HashedPlanes { seed: 5 }), 4, &[4_000_000_000]), weights);
+    let signature =
+        [232, 189, 154, 155, 30, 139, 172, 137, 198, 32].map(|byte| (byte as f32 - 127.5) / 128.0);
+    assert_eq!(outputs(MapKind::MinHash(MinHash { seed: 5 }), 10, &[3, 9, 70]), signature);
+}
