@@ -104,7 +104,11 @@ impl<'a> HashTable<'a> {
             })
         };
         let tables: Vec<_> = heads.iter().enumerate().map(table).collect::<Option<_>>()?;
-        (words.is_empty() && tables.len() == count && count.is_multiple_of(shape.parts())).then_some(tables)
+        // Probing finds every near code only if the keys' distances add up to at most the code's.
+        let mut cuts = tables.iter().flat_map(|table| [table.bits.start, table.bits.end]);
+        let are_apart = cuts.clone().is_sorted() && cuts.all(|bit| shape.starts_field(bit));
+        (are_apart && words.is_empty() && tables.len() == count && count.is_multiple_of(shape.parts()))
+            .then_some(tables)
     }
 
     /// The words of the section for `codes`.
