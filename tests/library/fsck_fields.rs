@@ -54,8 +54,10 @@ fn a_sound_file_passes_with_all_its_bytes_named() {
 #[test]
 fn sections_must_leave_room_for_a_longer_outline() {
     let aged = Aged::usual();
-    let entry = aged.layout().segments[0].section(kind::CALIBRATION).entry;
-    assert_breaks_too(&aged.bytes, &[(entry, 2, kind::FIELDS)], "a section is misplaced");
+    let entry = |kind| aged.layout().segments[0].section(kind).entry;
+    // The padding after the outline has room for one more entry.
+    let edits = [(entry(kind::BUCKET_TREE), 2, kind::ID_TEXT), (entry(kind::CALIBRATION), 2, kind::FIELDS)];
+    assert_breaks_too(&aged.bytes, &edits, "a section is misplaced");
 }
 
 /// Rules 30, 36 and 41.
