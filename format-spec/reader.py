@@ -1,8 +1,13 @@
-"""Reads the live rows of an annfile index, following README.md and fields.md in this folder.
+"""Reads the live rows of an annfile index, following README.md, fields.md and methods.md in this folder.
 
     python3 reader.py FILE
 
-prints each row as a line of JSON, with its id, vector and fields. Timestamps and infinite floats become text.
+prints each row as a line of JSON, with its id, vector and fields, the indices of a sparse row's values, and the bytes of
+any hash code. Timestamps and infinite floats become text.
+
+    python3 reader.py FILE K QUERY
+
+prints the id and the distance of the K nearest rows. QUERY is JSON, with a vector and any indices as a row has them.
 It exits with status 3 if the file is refused. It verifies all that it reads, and holds the whole file in memory.
 """
 
@@ -13,7 +18,7 @@ import math
 import struct
 import sys
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from itertools import pairwise
@@ -23,12 +28,17 @@ MAGIC = b"\x89annfile\r\n\x1a\n"
 BLOCK = 4096
 FIRST_COMMIT = 3 * BLOCK
 VECTORS, IDS, CALIBRATION, DELETED_BITMAP, DELETED_LIST, ID_TEXT, FIELDS = 1, 2, 12, 13, 14, 15, 16
-F32, F16, BF16, U8, I8, SCALED_I8 = range(1, 7)
+ROW_ENDS, GIVEN_CODES, HASH_CODES, POSTINGS = 17, 18, 19, 22
+SEGMENT_KINDS = {*range(VECTORS, CALIBRATION + 1), *range(ID_TEXT, POSTINGS + 1)}
+F32, F16, BF16, U8, I8, SCALED_I8, BITS, SPARSE = range(1, 9)
+BIT_ELEMENT, SPARSE_ELEMENT = 6, 7
+L2, COSINE, IP, L1, LP, HAMMING, JACCARD = range(1, 8)
 VALUE_FORMATS = {F32: "f", F16: "e", BF16: "H", U8: "B", I8: "b", SCALED_I8: "b"}
 NUMBER_IDS, TEXT_IDS = 1, 2
 INTEGER, FLOAT, BOOLEAN, TEXT, TIMESTAMP, LIST = range(1, 7)
 KEY_SIZES = {INTEGER: 8, FLOAT: 8, BOOLEAN: 1, TIMESTAMP: 12}
 
+SCHEMA = struct.Struct("<IBBB9xBBBBf2xH14x6s")
 SLOT = struct.Struct("<QQII")
 MANIFEST_HEAD = struct.Struct("<8sQQQ48sQIIII16x")
 MANIFEST_ENTRY = struct.Struct("<QQIIQQII16s16s")
@@ -58,8 +68,39 @@ class Field:
 
 
 @dataclass
+class Schema:
+    dim: int
+    metric: int
+    element: int
+    lossy: int
+    ids: int
+    projection: int
+    quantiser: int
+    graph: int
+    exponent: float
+    given_bytes: int
+    reserved: bytes
+
+    def encodings(self) -> Sequence[int]:
+        """Rule 44."""
+        if self.element == SPARSE_ELEMENT:
+            return [SPARSE]
+        if self.metric in (HAMMING, JACCARD):
+            return [BITS] if self.element in (BIT_ELEMENT, U8, I8) else []
+        return [] if self.element == BIT_ELEMENT else list(VALUE_FORMATS)
+
+    def is_packed(self) -> bool:
+        return BITS in self.encodings() and self.element != BIT_ELEMENT
+
+    def admits(self, own: Schema) -> bool:
+        """Whether a segment of the file may have the schema `own`, by rule 9."""
+        ours, theirs = ((it.metric, it.element, it.lossy, it.ids, it.exponent, it.given_bytes) for it in (self, own))
+        return ours == theirs and (own.dim == self.dim or self.element == SPARSE_ELEMENT and own.dim < self.dim)
+
+
+@dataclass
 class Manifest:
-    schema: bytes
+    schema: Schema
     entries: list[bytes]
     fields: list[Field]
 
@@ -68,6 +109,8 @@ class Manifest:
 class Row:
     id: int | str
     vector: list[float]
+    indices: list[int] | None
+    code: list[int] | None
     fields: dict[str, object]
 
 
@@ -132,6 +175,18 @@ def read_field_list(part: bytes) -> list[Field]:
     return fields
 
 
+def read_schema(part: bytes) -> Schema:
+    """Rules 8 and 44. The options of the method do not matter to an exact search."""
+    schema = Schema(*SCHEMA.unpack(part))
+    require(L2 <= schema.metric <= JACCARD and F32 <= schema.element <= SPARSE_ELEMENT, "metric or element type", "too new")
+    require(schema.projection <= 8 and max(schema.quantiser, schema.graph) <= 5, "projection, quantiser or graph", "too new")
+    require(schema.ids <= TEXT_IDS and not any(schema.reserved), "kind of ids or option", "too new")
+    require(schema.dim > 0 and (schema.dim <= 65536 or schema.element == SPARSE_ELEMENT), "impossible dimension")
+    require(bool(schema.encodings()) and not (schema.is_packed() and schema.dim % 8), "the metric does not fit the rows")
+    require(schema.exponent >= 0.1 if schema.metric == LP else schema.exponent == 0, "impossible exponent")
+    return schema
+
+
 def read_manifest(file: bytes) -> Manifest:
     """That of the current commit, by rules 1 to 8."""
     require(file.startswith(MAGIC), "it is not an index", "foreign")
@@ -142,11 +197,10 @@ def read_manifest(file: bytes) -> Manifest:
     sequence, offset, size, checksum = max(slots, key=lambda slot: slot[0])
     manifest = read_sealed(file, offset, size, checksum, b"ANNMANIF")
     head = MANIFEST_HEAD.unpack(cut(manifest, 0, MANIFEST_HEAD.size))
-    _, own_sequence, _, commit_end, schema, _, _, segments, list_size, _ = head
+    _, own_sequence, _, commit_end, stored_schema, _, _, segments, list_size, _ = head
     require((own_sequence, commit_end) == (sequence, offset + size), "the manifest is not that of the slot")
-    require(schema[4] in (1, 2, 3) and schema[5] in VALUE_FORMATS, "unknown metric or element type", "too new")
-    require(schema[16] <= TEXT_IDS and not any(schema[42:]), "unknown kind of ids or option", "too new")
-    require(schema[16] > 0 or segments == 0, "there are segments, but no kind of ids")
+    schema = read_schema(stored_schema)
+    require(schema.ids > 0 or segments == 0, "there are segments, but no kind of ids")
     table = cut(manifest[:-8], MANIFEST_HEAD.size, segments * MANIFEST_ENTRY.size)
     entries = [table[start : start + MANIFEST_ENTRY.size] for start in range(0, len(table), MANIFEST_ENTRY.size)]
     return Manifest(schema, entries, read_field_list(cut(manifest[:-8], MANIFEST_HEAD.size + len(table), list_size)))
@@ -177,6 +231,53 @@ def decode(encoding: int, stored: tuple[float, ...]) -> list[float]:
         *levels, step, middle = stored
         return [round_to_f32(round_to_f32(level * step) + middle) for level in levels]
     return [float(value) for value in stored]
+
+
+def bits_of(packed: Iterable[int]) -> list[float]:
+    return [float(byte >> shift & 1) for byte in packed for shift in reversed(range(8))]
+
+
+def read_dense_vectors(section: bytes, rows: int, encoding: int, schema: Schema) -> list[list[float]]:
+    if encoding == BITS:
+        vector = struct.Struct(f"<{(schema.dim + 7) // 8}{'b' if schema.element == I8 else 'B'}")
+    else:
+        vector = struct.Struct(f"<{schema.dim}{VALUE_FORMATS[encoding]}{'ff' if encoding == SCALED_I8 else ''}")
+    require(len(section) == rows * vector.size, "the vectors are missing or have a wrong size")
+    if schema.element == BIT_ELEMENT:
+        return [bits_of(stored)[: schema.dim] for stored in vector.iter_unpack(section)]
+    return [decode(encoding, stored) for stored in vector.iter_unpack(section)]
+
+
+def read_sparse_row(stored: bytes, dim: int) -> tuple[list[float], list[int]]:
+    """Its values and their indices, by rules 46 and 47."""
+    (count,) = struct.unpack("<I", cut(stored, 0, 4))
+    require(len(stored) == 8 + 8 * count, "a row does not end where its count says")
+    entries = struct.unpack("<" + "If" * count, stored[8:])
+    indices, values = list(entries[::2]), list(entries[1::2])
+    require(all(a < b for a, b in pairwise([*indices, dim])) and all(values), "a row has impossible entries")
+    return values, indices
+
+
+def read_vectors(
+    contents: dict[int, bytes], rows: int, encoding: int, schema: Schema
+) -> Sequence[tuple[list[float], list[int] | None]]:
+    """Each row's values, and their indices if it is sparse."""
+    section, ends = contents.get(VECTORS, b""), contents.get(ROW_ENDS, b"")
+    if encoding != SPARSE:
+        return [(values, None) for values in read_dense_vectors(section, rows, encoding, schema)]
+    require(len(ends) == 8 * rows, "the row ends are missing or have a wrong size")
+    bounds = [0, *struct.unpack(f"<{rows}Q", ends)]
+    return [read_sparse_row(section[span], schema.dim) for span in spans(bounds, len(section))]
+
+
+def read_codes(contents: dict[int, bytes], rows: int, schema: Schema) -> Sequence[list[int] | None]:
+    """Rule 50. The size of a made code is taken from its section, so the hasher is not needed."""
+    if not schema.given_bytes and not schema.projection:
+        return [None] * rows
+    section = contents.get(GIVEN_CODES if schema.given_bytes else HASH_CODES, b"")
+    size = schema.given_bytes or len(section) // rows
+    require(size > 0 and len(section) == rows * size, "the codes are missing or have a wrong size")
+    return [list(section[start : start + size]) for start in range(0, len(section), size)]
 
 
 def read_ids(contents: dict[int, bytes], kind: int) -> Sequence[int | str]:
@@ -270,57 +371,84 @@ def read_columns(section: bytes, rows: int, fields: list[Field]) -> dict[str, li
 
 
 def read_segment(file: bytes, manifest: Manifest, entry: bytes) -> Iterator[Row]:
-    """The live rows of one entry of the manifest, by rules 9 to 15."""
+    """The live rows of one entry of the manifest, by rules 9 to 15 and 44 to 47."""
     schema = manifest.schema
     start, size, descriptor_size, checksum, _, _, rows, deleted_rows, *deletes = MANIFEST_ENTRY.unpack(entry)
     descriptor = read_sealed(file, start + size - descriptor_size, descriptor_size, checksum, b"ANNSEGMT")
     _, body, own_rows, own_schema, salt, encoding, count = DESCRIPTOR_HEAD.unpack(cut(descriptor, 0, DESCRIPTOR_HEAD.size))
-    found = (body, own_rows, own_schema[:7], own_schema[16], 80 + 24 * count)
-    expected = (size - descriptor_size, rows, schema[:7], schema[16], descriptor_size)
-    require(found == expected and rows > 0, "a descriptor does not match the manifest")
-    require(encoding in VALUE_FORMATS, f"encoding {encoding}", "too new")
+    own_schema = read_schema(own_schema)
+    require(F32 <= encoding <= SPARSE, f"encoding {encoding}", "too new")
+    has_sizes = (body, own_rows, 80 + 24 * count) == (size - descriptor_size, rows, descriptor_size) and rows > 0
+    require(has_sizes and schema.admits(own_schema) and encoding in schema.encodings(), "a descriptor does not fit its file")
 
     contents = {}
     for kind, flags, block_bytes, offset, length in DESCRIPTOR_ENTRY.iter_unpack(descriptor[DESCRIPTOR_HEAD.size : -4]):
-        require(VECTORS <= kind <= CALIBRATION or kind in (ID_TEXT, FIELDS) or not flags & 1, f"section kind {kind}", "too new")
-        if kind in (VECTORS, IDS, ID_TEXT, FIELDS):
+        require(kind in SEGMENT_KINDS or not flags & 1, f"section kind {kind}", "too new")
+        if kind in (VECTORS, IDS, ID_TEXT, FIELDS, ROW_ENDS, GIVEN_CODES, HASH_CODES):
             contents[kind] = read_section(file, Section(kind, start + offset, length, block_bytes, salt))
-    (dim,) = struct.unpack_from("<I", schema)
-    require(1 <= dim <= 65536, "impossible dimension")
-    vector = struct.Struct(f"<{dim}{VALUE_FORMATS[encoding]}{'ff' if encoding == SCALED_I8 else ''}")
-    vectors, ids = contents.get(VECTORS, b""), contents.get(IDS, b"")
-    require((len(vectors), len(ids)) == (rows * vector.size, rows * 8), "a section is missing or has a wrong size")
+    require(len(contents.get(IDS, b"")) == 8 * rows, "the ids are missing or have a wrong size")
+    vectors, codes = read_vectors(contents, rows, encoding, own_schema), read_codes(contents, rows, schema)
     deleted = read_deletes(file, *deletes)
     require(len(deleted) == deleted_rows, "the deletes do not match their count")
     columns = read_columns(contents[FIELDS], rows, manifest.fields) if FIELDS in contents else {}
 
-    for row, (row_id, stored) in enumerate(zip(read_ids(contents, schema[16]), vector.iter_unpack(vectors))):
+    for row, (row_id, (values, indices)) in enumerate(zip(read_ids(contents, schema.ids), vectors)):
         if row not in deleted:
-            values = decode(encoding, stored)
             require(all(map(math.isfinite, values)), f"the vector of id {row_id!r} is not finite")
             fields = {field.name: columns[field.name][row] if field.name in columns else None for field in manifest.fields}
-            yield Row(row_id, values, fields)
+            yield Row(row_id, values, indices, codes[row], fields)
 
 
-def read_rows(path: Path) -> list[Row]:
+def read_rows(file: bytes, manifest: Manifest) -> list[Row]:
     """The live rows, by ascending id. Python orders text as its UTF-8 is ordered."""
-    file = path.read_bytes()
-    manifest = read_manifest(file)
     return sorted((row for entry in manifest.entries for row in read_segment(file, manifest, entry)), key=lambda row: row.id)
 
 
+def nonzero_values(schema: Schema, vector: list[float], indices: list[int] | None) -> dict[int, float]:
+    values = bits_of(map(int, vector)) if schema.is_packed() else vector
+    return {index: value for index, value in zip(indices or range(len(values)), values) if value}
+
+
+def distance(schema: Schema, query: dict[int, float], row: dict[int, float]) -> float:
+    union = query.keys() | row.keys()
+    if schema.metric in (HAMMING, JACCARD):
+        return len(query.keys() ^ row.keys()) / (max(len(union), 1) if schema.metric == JACCARD else 1)
+    if schema.metric in (COSINE, IP):
+        dot = math.fsum(value * row.get(index, 0) for index, value in query.items())
+        lengths = math.hypot(*query.values()) * math.hypot(*row.values())
+        return -dot if schema.metric == IP else 1 - dot / (lengths or 1)
+    exponent = {L1: 1, L2: 2}.get(schema.metric, schema.exponent)
+    gaps = [abs(query.get(index, 0) - row.get(index, 0)) for index in union]
+    # In units of the largest gap no power overflows, and an infinite exponent needs no case of its own.
+    largest = max(gaps, default=0)
+    return largest and largest * math.fsum((gap / largest) ** exponent for gap in gaps) ** (1 / exponent)
+
+
+def search(schema: Schema, rows: list[Row], k: int, query: dict[int, float]) -> list[dict[str, object]]:
+    hits = sorted((distance(schema, query, nonzero_values(schema, row.vector, row.indices)), row.id) for row in rows)
+    return [{"id": row_id, "distance": found} for found, row_id in hits[:k]]
+
+
 def main() -> None:
-    if len(sys.argv) != 2:
-        sys.exit("usage: reader.py FILE")
+    if len(sys.argv) not in (2, 4):
+        sys.exit("usage: reader.py FILE [K QUERY]")
     try:
-        rows = read_rows(Path(sys.argv[1]))
+        file = Path(sys.argv[1]).read_bytes()
+        manifest = read_manifest(file)
+        rows = read_rows(file, manifest)
     except OSError as error:
         sys.exit(str(error))
     except Refused as refusal:
         print(f"{sys.argv[1]} is {refusal}", file=sys.stderr)
         sys.exit(3)
-    for row in rows:
-        print(json.dumps(vars(row)))
+    if len(sys.argv) == 2:
+        lines = [{name: value for name, value in vars(row).items() if value is not None} for row in rows]
+    else:
+        query = json.loads(sys.argv[3])
+        values = nonzero_values(manifest.schema, query["vector"], query.get("indices"))
+        lines = search(manifest.schema, rows, int(sys.argv[2]), values)
+    for line in lines:
+        print(json.dumps(line))
 
 
 if __name__ == "__main__":

@@ -63,6 +63,7 @@ pub struct Segment {
     pub sections: Vec<Section>,
 }
 
+#[derive(Clone)]
 pub struct Section {
     /// Where its entry in the descriptor or the manifest starts.
     pub entry: usize,

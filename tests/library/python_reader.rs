@@ -6,8 +6,10 @@ use crate::catalogue::{Catalogue, FIELDS, Record, Records};
 use crate::data::ELEMENTS;
 use crate::fsck::edited;
 use crate::layout::{BLOCK, SLOTS, kind};
-use annfile::{Element, FieldType, Store, Value};
-use serde_json::Value as Json;
+use crate::recipes::{GIVEN, RECIPES, Recipe, SETS};
+use crate::specimen::{Specimen, is_near};
+use annfile::{Element, FieldType, Index, Metric, Store, Value};
+use serde_json::{Value as Json, json};
 use std::io::Write;
 use std::process::Command;
 
@@ -23,9 +25,13 @@ fn has_python() -> bool {
 
 /// The rows, or the reader's complaint.
 fn printed(bytes: &[u8]) -> Result<Vec<Json>, String> {
+    printed_with(bytes, &[])
+}
+
+fn printed_with(bytes: &[u8], arguments: &[&str]) -> Result<Vec<Json>, String> {
     let (script, copy) = (concat!(env!("CARGO_MANIFEST_DIR"), "/format-spec/reader.py"), Folder::new());
     overwrite(&copy.file(), bytes);
-    let output = Command::new("python3").arg(script).arg(copy.file()).output().unwrap();
+    let output = Command::new("python3").arg(script).arg(copy.file()).args(arguments).output().unwrap();
     if !output.status.success() {
         return Err(String::from_utf8(output.stderr).unwrap());
     }
@@ -109,4 +115,53 @@ fn it_reads_every_encoding_and_refuses_damage() {
         assert!(read(&bytes).unwrap_err().contains("damaged: wrong checksum"), "byte {offset}");
     }
     assert!(read(&aged.bytes[..aged.commits[5].end]).unwrap_err().contains("damaged"));
+}
+
+#[test]
+fn it_reads_bits_sparse_rows_and_codes() {
+    if !has_python() {
+        return;
+    }
+    for recipe in RECIPES.into_iter().chain([Recipe::new("signed", Element::I8, Metric::Hamming)]) {
+        let specimen = Specimen::changed(recipe);
+        let rows = printed(&specimen.bytes).unwrap();
+        assert_eq!(rows.len(), specimen.rows.len());
+        for (row, &id) in rows.iter().zip(specimen.rows.keys()) {
+            let (vector, indices) = recipe.row(id);
+            assert_eq!((&row["id"], vector_of(row)), (&json!(id), vector));
+            assert_eq!([&row["indices"], &row["code"]], [&json!(indices), &json!(specimen.codes.get(&id))]);
+        }
+    }
+    for (recipe, kind) in [(GIVEN, kind::GIVEN_CODES), (SETS, kind::ROW_ENDS)] {
+        let specimen = Specimen::new(recipe);
+        let copy = specimen.flipped(specimen.section(kind).range.start);
+        assert!(printed(&copy.bytes()).unwrap_err().contains("damaged: wrong checksum"));
+    }
+}
+
+#[test]
+fn it_finds_the_same_hits_under_every_metric() {
+    use Metric::*;
+    if !has_python() {
+        return;
+    }
+    let sparse =
+        [L2, Cosine, InnerProduct, L1, Lp(0.5), Hamming, Jaccard].map(|metric| (Element::Sparse, metric));
+    let dense = [(Element::F32, Lp(f32::INFINITY)), (Element::U8, Jaccard), (Element::Bit, Hamming)];
+    for (element, metric) in sparse.into_iter().chain(dense) {
+        // One row of bits or entries is empty.
+        let specimen = Specimen::of_ids(Recipe::new("plain", element, metric), 70..100);
+        let (index, (vector, indices)) =
+            (Index::open(specimen.folder.file()).unwrap(), specimen.recipe.row(1000));
+        let answers =
+            specimen.recipe.with_vectors(&[1000], |query, _| index.search_batch(query).top(30).exact().run());
+        let query = json!({"vector": vector, "indices": indices}).to_string();
+        let (found, hits) = (printed_with(&specimen.bytes, &["30", &query]).unwrap(), &answers.unwrap()[0]);
+        assert_eq!(found.len(), 30);
+        for (found, hit) in found.iter().zip(hits) {
+            let is_same = found["id"].as_u64() == hit.id.number()
+                && is_near(found["distance"].as_f64().unwrap(), hit.distance);
+            assert!(is_same, "{element}, {metric}: {found} for {hit:?}");
+        }
+    }
 }
