@@ -10,7 +10,7 @@ const STEPS: usize = 40;
 const ROUND: u64 = 4;
 
 /// What all runs together must have met.
-const EVENTS: [&str; 24] = [
+const EVENTS: [&str; 26] = [
     "build",
     "commit",
     "abandon",
@@ -25,6 +25,8 @@ const EVENTS: [&str; 24] = [
     "deleted list",
     "id text",
     "fields",
+    "hash codes",
+    "postings",
     "failed writes",
     "failed syncs",
     "failed upkeeps",

@@ -4,7 +4,7 @@ use crate::children::{Child, report, role, wait_for_dismissal};
 use crate::simulation::dice::Dice;
 use crate::simulation::inspect::{State, check_no_leftovers, find_state};
 use crate::simulation::model::{DIM, Model, columns, vector};
-use crate::simulation::step::{Site, Step, low_thresholds};
+use crate::simulation::step::{Site, Step};
 use crate::simulation::{FILE_NAME, Tally};
 use annfile::{Index, Vectors};
 use std::collections::BTreeMap;
@@ -17,7 +17,7 @@ const HISTORY_STEPS: usize = 60;
 const VICTIMS: [&str; 3] = ["commit", "compact", "build"];
 
 fn site(path: impl AsRef<Path>) -> Site {
-    Site { path: path.as_ref().to_owned(), thresholds: low_thresholds(), disk: None }
+    Site { disk: None, ..Site::unsynced(path.as_ref()) }
 }
 
 fn assert_sound(path: &Path) {

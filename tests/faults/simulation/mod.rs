@@ -8,11 +8,13 @@ pub mod model;
 pub mod naming;
 pub mod platter;
 pub mod step;
+#[path = "../../library/strategies.rs"]
+pub mod strategies;
 mod tally;
 
 pub use tally::Tally;
 
-use annfile::{Error, ErrorKind, Index, Thresholds, Writer};
+use annfile::{Error, ErrorKind, Graph, Index, Thresholds, Writer};
 use dice::Dice;
 use disk::{Fault, Image, Record, SimulatedDisk, SyncKind};
 use inspect::{State, check_image, check_no_leftovers, check_sound, find_state};
@@ -20,7 +22,7 @@ use model::Model;
 use std::io::ErrorKind::StorageFull;
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
-use step::{Done, Site, Step, low_thresholds};
+use step::{Done, Form, Site, Step, low_thresholds};
 use tempfile::TempDir;
 
 pub const FILE_NAME: &str = "index.ann";
@@ -69,6 +71,7 @@ pub fn run_script(script: &[u8], ignored: Option<SyncKind>) -> Checked<Tally> {
     let mut dice = Dice::loaded(0, script);
     let (most_segment_rows, spare_bytes) = (dice.pick(&[170, 170, 100, 24]), dice.pick(&[0, 100_000]));
     let mut simulation = Simulation::new(Thresholds { most_segment_rows, spare_bytes, ..low_thresholds() });
+    simulation.site.form = dice.pick(&[Form::Default, Form::Default, Form::Hashed, Form::Sparse]);
     for (number, bytes) in script.chunks_exact(STEP_BYTES).enumerate().skip(1) {
         let mut dice = Dice::loaded(u64::from(crc32fast::hash(bytes)), bytes);
         let (fault, sequel) = (plan_fault(&mut dice), dice.below(8));
@@ -103,7 +106,12 @@ impl Simulation {
     pub fn new(thresholds: Thresholds) -> Simulation {
         let folder = temporary_folder();
         let disk = SimulatedDisk::boot(folder.path(), &Image::new(), 0);
-        let site = Site { path: folder.path().join(FILE_NAME), thresholds, disk: Some(disk.clone()) };
+        let site = Site {
+            path: folder.path().join(FILE_NAME),
+            thresholds,
+            form: Form::Default,
+            disk: Some(disk.clone()),
+        };
         Simulation {
             writers: [site.writer(), site.writer()],
             visible: None,
@@ -200,7 +208,8 @@ impl Simulation {
             *held = model;
         }
         let id = self.dice.below(held.next_id as usize + 1) as u64;
-        self.tally.count("graph walks", held.check_queries(index, id)?);
+        let used_codes = held.check_queries(index, id)?;
+        self.tally.count("graph walks", used_codes && index.method().graph == Some(Graph::SmallWorld));
         Ok(())
     }
 

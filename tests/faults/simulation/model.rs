@@ -1,8 +1,9 @@
 //! What an index should hold, in a plain map, and the comparison with what it does hold.
 
 use super::naming::{id_of, number};
+use super::strategies::{may_find_fewer, strategies_of};
 use super::{Checked, ensure};
-use annfile::{Column, FieldType, Fields, IdKind, Index, Quality, Value};
+use annfile::{Column, FieldType, Fields, IdKind, Index, Quality, Row, Strategy, Value};
 use std::collections::BTreeMap;
 
 pub const DIM: usize = 6;
@@ -27,6 +28,14 @@ pub fn vector(stamp: Stamp) -> [f32; DIM] {
         let mixed = (u64::from(stamp) + 1).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (10 * column);
         if stamp < 256 { (mixed % 256) as f32 } else { (mixed % 1024) as f32 / 4.0 }
     })
+}
+
+/// With the zeros that a sparse row leaves out.
+fn vector_of(row: &Row) -> Vec<f32> {
+    let Some(indices) = &row.indices else { return row.vector.clone() };
+    let mut vector = vec![0.0; DIM];
+    indices.iter().zip(&row.vector).for_each(|(&index, &value)| vector[index as usize] = value);
+    vector
 }
 
 pub fn values(stamps: &[Stamp]) -> Vec<f32> {
@@ -82,7 +91,7 @@ impl Model {
         for (&id, &stamp) in &self.rows {
             let Some(row) = rows.next().transpose()? else { return Ok(false) };
             if row.id != id_of(self.id_kind, id)
-                || row.vector != vector(stamp)
+                || vector_of(&row) != vector(stamp)
                 || !are_fields_of(stamp, &row.fields)
             {
                 return Ok(false);
@@ -91,10 +100,13 @@ impl Model {
         Ok(rows.next().is_none())
     }
 
-    /// Looks up and searches around `id`. Tells whether a search used codes.
+    /// Looks up and searches around `id`, by every strategy. Tells whether a search used codes.
     pub fn check_queries(&self, index: &Index, id: u64) -> Checked<bool> {
         let stored = self.rows.get(&id).map(|&stamp| vector(stamp).to_vec());
-        ensure!(index.get(id_of(self.id_kind, id))?.map(|row| row.vector) == stored, "get({id}) is wrong");
+        ensure!(
+            index.get(id_of(self.id_kind, id))?.map(|row| vector_of(&row)) == stored,
+            "get({id}) is wrong"
+        );
         let query = stored.unwrap_or_else(|| vec![100.0; DIM]);
         let distance = |&stamp: &Stamp| {
             vector(stamp).iter().zip(&query).map(|(a, b)| f64::from(a - b).powi(2)).sum::<f64>().sqrt()
@@ -103,11 +115,15 @@ impl Model {
         truth.sort_by(f64::total_cmp);
         truth.truncate(3);
         let mut used_codes = false;
-        for quality in [Quality::Exact, Quality::Effort(10)] {
+        let ways = strategies_of(&index.method()).into_iter().map(|strategy| (strategy, Quality::Effort(10)));
+        for (strategy, quality) in ways.chain([(Strategy::Auto, Quality::Exact)]) {
             let batch = index.search_batch(annfile::Vectors::new(&query, DIM)?);
-            let answers = batch.top(3).quality(quality).threads(1).run()?;
+            let answers = batch.top(3).strategy(strategy).quality(quality).threads(1).run()?;
             let hits = &answers[0];
-            ensure!(hits.len() == truth.len(), "{quality:?} finds {hits:?}");
+            ensure!(
+                hits.len() == truth.len() || may_find_fewer(strategy) && hits.len() < truth.len(),
+                "{strategy:?}, {quality:?} finds {hits:?}"
+            );
             for (hit, least) in hits.iter().zip(&truth) {
                 let is_near = |distance: f64| (hit.distance - distance).abs() < 1e-3;
                 let stamp =

@@ -5,8 +5,8 @@ use super::disk::without_syncs;
 use super::model::{DIM, LARGE_STAMP, Model, Stamp, columns, score, values};
 use super::naming::ids_of;
 use annfile::{
-    Builder, Committed, Disk, Error, Id, IdKind, Index, Result, Thresholds, Transaction, Vectors, Writer,
-    field,
+    Builder, Committed, Disk, Element, Error, Graph, Id, IdKind, Index, Method, Projection, Result,
+    Thresholds, Transaction, Vectors, Writer, field,
 };
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -27,11 +27,21 @@ pub fn low_thresholds() -> Thresholds {
     }
 }
 
+/// What a build makes of the model's rows.
+#[derive(Clone, Copy)]
+pub enum Form {
+    Default,
+    /// With a hash function, codes and a kNN graph.
+    Hashed,
+    Sparse,
+}
+
 /// Where and how a file is written.
 #[derive(Clone)]
 pub struct Site {
     pub path: PathBuf,
     pub thresholds: Thresholds,
+    pub form: Form,
     /// The system's, if there is none.
     pub disk: Option<Arc<dyn Disk>>,
 }
@@ -39,11 +49,26 @@ pub struct Site {
 impl Site {
     /// For a file that need not be durable.
     pub fn unsynced(path: &Path) -> Site {
-        Site { path: path.to_owned(), thresholds: low_thresholds(), disk: Some(without_syncs()) }
+        Site {
+            path: path.to_owned(),
+            thresholds: low_thresholds(),
+            form: Form::Default,
+            disk: Some(without_syncs()),
+        }
     }
 
     pub fn builder(&self) -> Builder {
         let builder = Builder::new(&self.path, DIM).thresholds(self.thresholds).threads(1).memory(1 << 28);
+        let builder = match self.form {
+            Form::Default => builder,
+            Form::Hashed => builder.method(Method {
+                projection: Some(Projection::Lsh),
+                graph: Some(Graph::Aknn),
+                degree: Some(4),
+                ..Method::default()
+            }),
+            Form::Sparse => builder.element(Element::Sparse),
+        };
         self.disk.iter().cloned().fold(builder.overwrite(true), Builder::disk)
     }
 
@@ -303,7 +328,7 @@ impl Step {
             Step::Compact => writer.compact()?,
             Step::Merge(batch) => {
                 let folder = super::temporary_folder();
-                let other = Site::unsynced(&folder.path().join("other.ann"));
+                let other = Site { form: site.form, ..Site::unsynced(&folder.path().join("other.ann")) };
                 batch.build(&other)?;
                 writer.merge(&[&site.path, &other.path])?
             }

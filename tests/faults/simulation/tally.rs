@@ -41,7 +41,7 @@ impl Tally {
         let info = done.index.info()?;
         self.count(step.name(), true);
         self.count("indexed segments", info.segments.iter().any(|segment| segment.index.is_some()));
-        for kind in ["deleted bitmap", "deleted list", "id text", "fields"] {
+        for kind in ["deleted bitmap", "deleted list", "id text", "fields", "hash codes", "postings"] {
             self.count(kind, info.sections.iter().any(|section| section.name == kind));
         }
         Ok(())
