@@ -9,6 +9,8 @@ mod layout;
 #[path = "../../tests/library/naming.rs"]
 #[allow(dead_code, reason = "no id is read back")]
 mod naming;
+#[path = "../../tests/library/recipes.rs"]
+mod recipes;
 #[path = "../src/samples.rs"]
 mod samples;
 
@@ -22,8 +24,10 @@ use std::path::{Path, PathBuf};
 const DIM: usize = 17;
 /// Few enough to keep a seed small, and enough for a search to walk the graph.
 const SEGMENT_ROWS: usize = 170;
-/// The 16 kinds of section, the checksums, the earlier commits, and the headers.
-const KINDS_OF_BYTES: usize = 19;
+/// Enough for hash tables.
+const RECIPE_ROWS: u64 = 260;
+/// The 23 kinds of section, the checksums, the earlier commits, and the headers.
+const KINDS_OF_BYTES: usize = 26;
 
 /// The factor decides which encoding holds the values without loss.
 const BUILDS: [(&str, usize, Metric, f32, Store, usize); 9] = [
@@ -91,6 +95,19 @@ fn add_history(index: &Index, factor: f32) -> Result<()> {
     Ok(())
 }
 
+/// Builds a file at `path` and changes it. Returns its bytes after each step.
+fn follow(recipe: &recipes::Recipe, path: &Path) -> Result<[Vec<u8>; 2], Box<dyn std::error::Error>> {
+    let thresholds = Thresholds { most_segment_rows: RECIPE_ROWS as usize, ..thresholds() };
+    let mut build = recipe.builder(path).thresholds(thresholds).start()?;
+    recipe.with_batch(&Vec::from_iter(0..RECIPE_ROWS), |batch| build.add(batch))?;
+    let index = build.finish()?;
+    let (built, ids) = (std::fs::read(path)?, [0, 500, 501]);
+    let mut transaction = index.writer().thresholds(thresholds).defer_upkeep(true).begin()?;
+    recipe.with_batch(&ids, |batch| transaction.upsert(batch, &ids))?;
+    transaction.commit()?;
+    Ok([built, std::fs::read(path)?])
+}
+
 /// The seeds by name.
 fn index_files(folder: &Path) -> Result<BTreeMap<String, Vec<u8>>, Box<dyn std::error::Error>> {
     let (mut files, mut kinds) = (BTreeMap::new(), BTreeSet::new());
@@ -116,6 +133,11 @@ fn index_files(folder: &Path) -> Result<BTreeMap<String, Vec<u8>>, Box<dyn std::
             files.insert("tuned".to_owned(), std::fs::read(&path)?);
         }
         kinds.extend(index.info()?.sections.iter().map(|section| section.name));
+    }
+    for recipe in &recipes::RECIPES {
+        let (name, path) = (recipe.name, folder.join(recipe.name));
+        files.extend([name.to_owned(), format!("{name}-changed")].into_iter().zip(follow(recipe, &path)?));
+        kinds.extend(Index::open(&path)?.info()?.sections.iter().map(|section| section.name));
     }
     assert_eq!(kinds.len(), KINDS_OF_BYTES, "the seeds hold {kinds:?}");
     Ok(files)

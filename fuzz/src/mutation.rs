@@ -39,7 +39,7 @@ fn parts(file: &[u8], dice: &mut Dice) -> Vec<Range<usize>> {
         0 => SLOTS.map(|slot| slot..slot + SLOT_BYTES).into_iter().chain(once(0..HEADER_BYTES)).collect(),
         1..5 => commits.iter().map(|commit| commit.manifest.clone()).collect(),
         5..8 => segments.map(|segment| segment.descriptor.clone()).collect(),
-        _ => segments.flat_map(|segment| &segment.sections).map(|section| section.range.clone()).collect(),
+        _ => commits.iter().flat_map(Layout::sections).map(|section| section.range.clone()).collect(),
     };
     parts.retain(|part| !part.is_empty());
     if parts.is_empty() {

@@ -2,7 +2,8 @@
 
 use crate::filtering::selected;
 use crate::specimen::{
-    DELETED, FILTERED_FIELDS, Specimen, UPSERTED, all_rows, id_in, read_in_every_way, unless_refused,
+    DELETED, FILTERED_FIELDS, Specimen, UPSERTED, all_codes, all_rows, id_in, read_in_every_way,
+    unless_refused,
 };
 use annfile::{Error, Id, Index, Row, Salvaged, Value, field, fsck};
 use std::collections::BTreeSet;
@@ -33,6 +34,10 @@ fn examine(bytes: &[u8]) {
         let rows = sound_rows(&specimen.path);
         if let Some((saved_rows, saved)) = saved {
             assert!(saved_rows == rows, "salvage changes the rows of a sound file");
+            let before = Index::open(&specimen.path).unwrap();
+            // Made codes are made again, and those of a crafted file need not be its hasher's.
+            let has_given_codes = before.method().given_code_bytes.is_some();
+            assert!(!has_given_codes || all_codes(&before).unwrap() == all_codes(&saved.index).unwrap());
             assert_loses_nothing(&saved);
         }
         assert_can_be_changed(&specimen, rows);

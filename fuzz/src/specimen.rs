@@ -3,10 +3,11 @@
 use crate::hits::assert_well_formed;
 use crate::simulation::naming::id_of;
 use crate::simulation::step::Site;
+use crate::simulation::strategies::{may_find_fewer, strategies_of};
 use crate::simulation::{FILE_NAME, temporary_folder};
 use annfile::{
-    Column, Error, ErrorKind, FieldType, Filter, Id, IdKind, Index, Quality, Result, Row, Thresholds,
-    Vectors, Writer, field,
+    Column, Element, Error, ErrorKind, FieldType, Filter, Id, IdKind, Index, Metric, Quality, Result, Row,
+    Strategy, Thresholds, Vectors, Writer, field,
 };
 use std::path::{Path, PathBuf};
 
@@ -45,15 +46,17 @@ impl Specimen {
     /// Commits a transaction, with its upkeep.
     pub fn change(&self) -> Result<Index> {
         let mut transaction = self.writer(&self.path).begin()?;
-        let zeros = vec![0f32; transaction.before().dim()];
+        let zeros = vec![0f32; dense_dim(transaction.before())];
+        let code = vec![0; transaction.before().method().given_code_bytes.unwrap_or(0)];
         let vectors = Vectors::new(&zeros, zeros.len())?;
         let (upserted, deleted) =
             (id_in(transaction.before(), UPSERTED), DELETED.map(|id| id_in(transaction.before(), id)));
         // This widens the seeds' integers, and a crafted file may have a field that cannot take it.
-        match transaction
-            .upsert(vectors.with_fields(&[Column::new("year", FieldType::Float, [0.5])]), &[&upserted])
-        {
-            Err(error) if error.kind() == ErrorKind::Input => transaction.upsert(vectors, &[&upserted])?,
+        let year = [Column::new("year", FieldType::Float, [0.5])];
+        match transaction.upsert(vectors.with_fields(&year).with_codes(&code), &[&upserted]) {
+            Err(error) if error.kind() == ErrorKind::Input => {
+                transaction.upsert(vectors.with_codes(&code), &[&upserted])?
+            }
             result => result?,
         }
         transaction.delete(&deleted[1..])?;
@@ -61,6 +64,11 @@ impl Specimen {
         let committed = transaction.commit()?;
         committed.upkeep.map(|()| committed.index)
     }
+}
+
+/// A sparse file takes dense vectors of any dimension, and its own may be billions.
+fn dense_dim(index: &Index) -> usize {
+    if index.element() == Element::Sparse { 16 } else { index.dim() }
 }
 
 /// The id of the index's own kind that stands for `number`.
@@ -78,13 +86,38 @@ pub fn unless_refused<T>(result: Result<T>) -> Option<T> {
 /// Each use goes ahead whatever became of the others, as they read different sections.
 pub fn read_in_every_way(index: &Index) -> Vec<Result<()>> {
     let qualities = [Quality::Effort(10), Quality::Recall(0.9), Quality::Exact];
-    let searches = qualities.into_iter().flat_map(|quality| KS.map(|k| search(index, k, quality, None)));
+    let searches = qualities
+        .into_iter()
+        .flat_map(|quality| KS.map(|k| search(index, k, (Strategy::Auto, quality), None)));
+    let strategies =
+        strategies_of(&index.method()).into_iter().filter(|&strategy| strategy != Strategy::Auto);
+    let steered = strategies.map(|strategy| search(index, 3, (strategy, Quality::Effort(8)), None));
     let found = [0, 1, 100, u64::MAX].map(|id| look_up(index, &id_in(index, id)));
     let filtered = filters(index)
         .into_iter()
         .zip(qualities.into_iter().cycle())
-        .map(|(filter, quality)| search(index, 3, quality, Some(&filter)));
-    searches.chain(found).chain(filtered).chain([describe(index), all_rows(index).map(drop)]).collect()
+        .map(|(filter, quality)| search(index, 3, (Strategy::Auto, quality), Some(&filter)));
+    let whole = [describe(index), all_rows(index).map(drop), all_codes(index).map(drop), export_graph(index)];
+    searches.chain(steered).chain(found).chain(filtered).chain(whole).collect()
+}
+
+/// Empty if the file has no hash codes.
+pub fn all_codes(index: &Index) -> Result<Vec<(Id, Vec<u8>)>> {
+    if index.method().has_codes() { index.codes()?.collect() } else { Ok(Vec::new()) }
+}
+
+/// Unless the graph is stored in one piece, this would only repeat the searches.
+fn export_graph(index: &Index) -> Result<()> {
+    if !index.method().has_knn_graph() || index.info()?.segments.len() != 1 {
+        return Ok(());
+    }
+    index
+        .neighbours(1)
+        .try_for_each(|found| found.map(|(_, hits)| assert_well_formed(&hits, hits.len().min(1))))
+}
+
+fn has_right_length(index: &Index, row: &Row) -> bool {
+    row.vector.len() == row.indices.as_ref().map_or(index.dim(), Vec::len)
 }
 
 /// Between them they read every array of a column, and the order of the ids.
@@ -107,7 +140,7 @@ fn filters(index: &Index) -> Vec<Filter> {
 pub fn all_rows(index: &Index) -> Result<Vec<Row>> {
     let rows: Vec<Row> = index.rows().collect::<Result<_>>()?;
     assert!(rows.is_sorted_by(|a, b| a.id < b.id), "the ids do not ascend");
-    assert!(rows.iter().all(|row| row.vector.len() == index.dim()));
+    assert!(rows.iter().all(|row| has_right_length(index, row)));
     Ok(rows)
 }
 
@@ -123,21 +156,37 @@ fn describe(index: &Index) -> Result<()> {
 fn look_up(index: &Index, id: &Id) -> Result<()> {
     let found = index.get(id)?;
     assert_eq!(found.is_some(), index.contains(id)?);
-    assert!(found.is_none_or(|row| row.vector.len() == index.dim()));
+    assert!(found.is_none_or(|row| has_right_length(index, &row)));
     Ok(())
 }
 
-fn search(index: &Index, k: usize, quality: Quality, filter: Option<&Filter>) -> Result<()> {
-    let values: Vec<f32> = (0..QUERIES * index.dim()).map(|at| (at * at % 61) as f32).collect();
-    let mut alone = index.search(&values[..index.dim()]).top(k).quality(quality);
-    let mut batch = index.search_batch(Vectors::new(&values, index.dim())?).top(k).quality(quality);
+fn search(
+    index: &Index,
+    k: usize,
+    (strategy, quality): (Strategy, Quality),
+    filter: Option<&Filter>,
+) -> Result<()> {
+    let (dim, code_bytes) = (dense_dim(index), index.method().given_code_bytes.unwrap_or(0));
+    let bound = if index.element() == Element::Bit { 2 } else { 61 };
+    let values: Vec<f32> = (0..QUERIES * dim).map(|at| (at * at % 61 % bound) as f32).collect();
+    let codes: Vec<u8> = (0..QUERIES * code_bytes).map(|at| (at * 37) as u8).collect();
+    let alone = index.search(&values[..dim]).codes(&codes[..code_bytes]);
+    let batch = index.search_batch(Vectors::new(&values, dim)?).codes(&codes);
+    let mut alone = alone.top(k).strategy(strategy).quality(quality);
+    let mut batch = batch.top(k).strategy(strategy).quality(quality);
     let selection = filter.map(|filter| index.select(filter)).transpose()?;
     if let Some(selection) = &selection {
         (alone, batch) = (alone.filter(selection), batch.filter(selection));
     }
     let (alone, answers) = (alone.run()?, batch.threads(1).run()?);
-    assert_eq!(answers[0], alone);
+    // A batch scans codes where one query probes their tables, and those of a crafted file may list any rows.
+    if !index.method().has_codes() && index.metric() != Metric::Hamming {
+        assert_eq!(answers[0], alone);
+    }
     let rows = selection.as_ref().map_or(index.len(), |selection| selection.len());
-    answers.iter().for_each(|hits| assert_well_formed(hits, rows.min(k as u64) as usize));
+    for hits in answers.iter().chain([&alone[..]]) {
+        let most = rows.min(k as u64) as usize;
+        assert_well_formed(hits, if may_find_fewer(strategy) { hits.len().min(most) } else { most });
+    }
     alone.iter().try_for_each(|hit| index.fields_of(hit).map(drop))
 }
