@@ -2,8 +2,8 @@
 
 use crate::filtering::selected;
 use crate::specimen::{
-    DELETED, FILTERED_FIELDS, Specimen, UPSERTED, all_codes, all_rows, id_in, read_in_every_way,
-    unless_refused,
+    DELETED, FILTERED_FIELDS, Specimen, UPSERTED, all_codes, all_rows, id_in, is_untrainable,
+    read_in_every_way, unless_refused,
 };
 use annfile::{Error, Id, Index, Row, Salvaged, Value, field, fsck};
 use std::collections::BTreeSet;
@@ -91,6 +91,7 @@ fn assert_can_be_changed(specimen: &Specimen, rows: Vec<Row>) {
     let ids: BTreeSet<Id> = kept.chain([id_in(&before, UPSERTED)]).collect();
     match specimen.change().and_then(|_| specimen.writer(&specimen.path).compact()) {
         Err(Error::TooNew { .. }) => {}
+        Err(error) if is_untrainable(&error) => {}
         changed => {
             assert_eq!(changed.unwrap().ids().map(Result::unwrap).collect::<Vec<_>>(), Vec::from_iter(ids));
             let report = fsck(&specimen.path).unwrap();

@@ -6,8 +6,8 @@ use crate::simulation::step::Site;
 use crate::simulation::strategies::{may_find_fewer, strategies_of};
 use crate::simulation::{FILE_NAME, temporary_folder};
 use annfile::{
-    Column, Element, Error, ErrorKind, FieldType, Filter, Id, IdKind, Index, Metric, Quality, Result, Row,
-    Strategy, Thresholds, Vectors, Writer, field,
+    Column, Element, Error, ErrorKind, FieldType, Filter, Id, IdKind, Index, Metric, Projection, Quality,
+    Quantizer, Result, Row, Strategy, Thresholds, Vectors, Writer, field,
 };
 use std::path::{Path, PathBuf};
 
@@ -76,11 +76,19 @@ pub fn id_in(index: &Index, number: u64) -> Id {
     id_of(index.id_kind().unwrap_or(IdKind::Number), number)
 }
 
+/// A file without a sound hash function needs a new one, which a projection or a quantizer may refuse to learn
+/// from the rows that there are.
+pub fn is_untrainable(error: &Error) -> bool {
+    let Error::Invalid { message } = error else { return false };
+    let subject = message.split(' ').next().unwrap_or_default();
+    subject.parse::<Projection>().is_ok() || subject.parse::<Quantizer>().is_ok()
+}
+
 /// Only the file's content may be blamed for an error.
 pub fn unless_refused<T>(result: Result<T>) -> Option<T> {
     let blames_file =
         |error: &Error| matches!(error.kind(), ErrorKind::Damaged | ErrorKind::Foreign | ErrorKind::TooNew);
-    result.inspect_err(|error| assert!(blames_file(error), "{error:?}")).ok()
+    result.inspect_err(|error| assert!(blames_file(error) || is_untrainable(error), "{error:?}")).ok()
 }
 
 /// Each use goes ahead whatever became of the others, as they read different sections.
