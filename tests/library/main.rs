@@ -20,6 +20,7 @@ mod strategies;
 
 mod bad_input;
 mod churn;
+mod classic;
 mod code_scores;
 mod damage;
 mod damage_fields;
