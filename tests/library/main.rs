@@ -12,7 +12,11 @@ mod layout;
 mod ledger;
 mod model;
 mod naming;
+<<<<<<< HEAD
 mod recipes;
+=======
+mod novelty_model;
+>>>>>>> 71bff12 (wip)
 mod records;
 mod specimen;
 mod spelling;
@@ -38,6 +42,8 @@ mod hard_data;
 mod ids;
 mod kernel_levels;
 mod large_files;
+mod novelty;
+mod novelty_state;
 #[cfg(target_os = "linux")]
 mod paging;
 mod publishing;

@@ -197,7 +197,7 @@ pub fn say_notes(notes: impl IntoIterator<Item = String>) {
     notes.into_iter().for_each(|note| output::say(&format!("note: {note}")));
 }
 
-fn delimiter(text: &str) -> Result<u8> {
+pub fn delimiter(text: &str) -> Result<u8> {
     match text.as_bytes() {
         b"tab" | b"\\t" => Ok(b'\t'),
         &[byte] if !b"\"\r\n".contains(&byte) => Ok(byte),

@@ -122,6 +122,11 @@ impl Detector {
         Ok(Verdict { doc, novelty, nearest, thread })
     }
 
+    /// Fails if [`observe`](Detector::observe) would refuse the document.
+    pub fn check(&self, document: Document) -> Result<()> {
+        self.checked(document).map(drop)
+    }
+
     /// The start of an earlier document's text, unless that has been forgotten.
     pub fn text_of(&self, doc: u64) -> Option<&str> {
         let history = &self.memory.as_ref()?.history;

@@ -108,11 +108,12 @@ impl Codes {
 }
 
 #[inline]
-fn value_of(item: &[u8], element: Element) -> f32 {
+pub(crate) fn value_of(item: &[u8], element: Element) -> f32 {
     match (element, item) {
         (Element::F16, &[low, high]) => f16::from_le_bytes([low, high]).to_f32(),
         (Element::Bf16, &[low, high]) => bf16::from_le_bytes([low, high]).to_f32(),
         (Element::I8, &[byte]) => byte.cast_signed().into(),
+        (Element::U8, &[byte]) => byte.into(),
         (_, &[a, b, c, d]) => f32::from_le_bytes([a, b, c, d]),
         _ => (item != [0]).into(),
     }

@@ -158,12 +158,8 @@ impl Table<'_> {
         some_of(places.map(|place| quoted(&self.candidates[place].name)))
     }
 
-    /// The very spelling comes first, then any letter case, then `@N`.
     fn find(&self, name: &str) -> Option<usize> {
-        let columns = || self.candidates.iter();
-        (columns().position(|column| column.name == name))
-            .or_else(|| columns().position(|column| same_name(&column.name, name)))
-            .or_else(|| name.strip_prefix('@')?.parse().ok().filter(|&place| place < self.candidates.len()))
+        find_column(self.candidates.iter().map(|column| column.name.as_str()), name)
     }
 
     fn find_all<'n>(&self, names: impl IntoIterator<Item = &'n String>) -> Vec<usize> {
@@ -355,4 +351,14 @@ impl Table<'_> {
         );
         Ok(fields)
     }
+}
+
+/// The very spelling comes first, then any letter case, then `@N`.
+pub(crate) fn find_column<'a>(
+    names: impl ExactSizeIterator<Item = &'a str> + Clone,
+    name: &str,
+) -> Option<usize> {
+    (names.clone().position(|known| known == name))
+        .or_else(|| names.clone().position(|known| same_name(known, name)))
+        .or_else(|| name.strip_prefix('@')?.parse().ok().filter(|&place| place < names.len()))
 }

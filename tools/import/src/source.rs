@@ -10,6 +10,8 @@ use flate2::read::MultiGzDecoder;
 
 /// Enough for a title, a header and a row or two of text.
 const HEAD_BYTES: u64 = 64 << 10;
+/// Enough for any magic number.
+const MAGIC_BYTES: usize = 12;
 const LFS_POINTER: &[u8] = b"version https://git-lfs";
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b\x08";
 
@@ -35,6 +37,7 @@ pub fn name_of(path: &Path) -> String {
 }
 
 type Stream = Box<dyn Read + Send>;
+type ReadHead = fn(&mut dyn Read) -> io::Result<Vec<u8>>;
 
 pub struct Source {
     /// Bytes that were looked at. Reading gives them out before the rest.
@@ -53,15 +56,24 @@ pub struct Source {
 impl Source {
     /// Without a `scratch_folder`, the system's is used.
     pub fn open(path: &Path, scratch_folder: Option<&Path>) -> Result<Self> {
+        Source::open_with(path, scratch_folder, read_head)
+    }
+
+    /// The head of a pipe is then what has arrived with its first line, so that nothing waits for a second.
+    pub(crate) fn open_live(path: &Path) -> Result<Self> {
+        Source::open_with(path, None, read_arrived)
+    }
+
+    fn open_with(path: &Path, scratch_folder: Option<&Path>, read_head: ReadHead) -> Result<Self> {
         ensure!(
             is_dash(path) || !path.is_dir(),
             "it is a folder; name its files, as in {}",
             path.join("*.parquet").display()
         );
         let mut source = if is_dash(path) {
-            Source::from_stream(io::stdin(), scratch_folder)?
+            Source::with_head(Box::new(io::stdin()), scratch_folder, read_head)?
         } else if is_stream(path) {
-            Source::from_stream(File::open(path)?, scratch_folder)?
+            Source::with_head(Box::new(File::open(path)?), scratch_folder, read_head)?
         } else {
             Source::from_file(File::open(path)?, scratch_folder)?
         };
@@ -77,7 +89,10 @@ impl Source {
 
     /// Bytes that can be read only once.
     pub fn from_stream(stream: impl Read + Send + 'static, scratch_folder: Option<&Path>) -> Result<Self> {
-        let mut rest: Stream = Box::new(stream);
+        Source::with_head(Box::new(stream), scratch_folder, read_head)
+    }
+
+    fn with_head(mut rest: Stream, scratch_folder: Option<&Path>, read_head: ReadHead) -> Result<Self> {
         let mut head = read_head(&mut rest)?;
         let gzipped = is_gzip(&head);
         if gzipped {
@@ -174,9 +189,23 @@ impl Source {
     }
 }
 
-fn read_head(stream: &mut impl Read) -> io::Result<Vec<u8>> {
+fn read_head(stream: &mut dyn Read) -> io::Result<Vec<u8>> {
     let mut head = Vec::new();
     stream.take(HEAD_BYTES).read_to_end(&mut head).map(|_| head)
+}
+
+fn read_arrived(stream: &mut dyn Read) -> io::Result<Vec<u8>> {
+    let (mut head, mut length) = (vec![0; HEAD_BYTES as usize], 0);
+    while length < MAGIC_BYTES && !head[..length].contains(&b'\n') {
+        match stream.read(&mut head[length..]) {
+            Ok(0) => break,
+            Ok(count) => length += count,
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    head.truncate(length);
+    Ok(head)
 }
 
 /// The magic number is not enough: an .fbin file of 559,903 rows begins with it too.

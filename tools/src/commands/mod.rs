@@ -15,6 +15,7 @@ mod fsck;
 mod get;
 mod info;
 mod merge;
+mod novelty;
 mod query;
 mod schema;
 mod strategy;
@@ -50,6 +51,8 @@ pub enum Command {
     Merge(merge::Args),
     /// Calibrate an index on queries that do not resemble its rows
     Tune(tune::Args),
+    /// Say of each document of a stream how new it is: first story detection
+    Novelty(novelty::Args),
     /// Measure the quality of an index, of hash codes or of graphs
     #[command(subcommand)]
     Eval(Eval),
@@ -84,6 +87,7 @@ impl Command {
             Command::Compact(args) => compact::run(&args),
             Command::Merge(args) => merge::run(&args),
             Command::Tune(args) => tune::run(&args),
+            Command::Novelty(args) => novelty::run(&args),
             Command::Eval(Eval::Recall(args)) => eval_recall::run(&args),
             Command::Eval(Eval::Codes(args)) => eval_codes::run(&args),
             Command::Eval(Eval::Graph(args)) => eval_graph::run(&args),

@@ -20,7 +20,7 @@ pub enum Fit {
 pub struct Alignment {
     fits: Vec<Fit>,
     /// Of each column's widest cell so far, so that later lines keep to the columns where they can.
-    widths: Vec<usize>,
+    pub widths: Vec<usize>,
     terminal_width: usize,
 }
 

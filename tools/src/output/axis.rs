@@ -7,6 +7,7 @@ use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, Value
 const MOST_TICKS: usize = 8;
 /// The share of an axis that is left free at each end, so that marks do not touch the frame.
 const PADDING: f64 = 0.02;
+const DEVIATE_TICKS: [f64; 9] = [0.0001, 0.001, 0.01, 0.05, 0.2, 0.5, 0.8, 0.95, 0.99];
 
 #[derive(PartialEq)]
 pub struct Axis {
@@ -23,6 +24,8 @@ pub enum Scale {
     Logarithmic,
     /// Logarithmic, with ticks at the powers of two.
     Doubling,
+    /// Shares, placed by their quantiles of the normal distribution. Those beyond the ticks lie on the edge.
+    NormalDeviate,
 }
 
 impl Axis {
@@ -32,13 +35,25 @@ impl Axis {
 
     /// Zero has no place on a logarithmic axis, and only shares have on the others.
     pub fn holds(&self, value: f64) -> bool {
-        if self.scale.is_linear() { (0.0..=1.0).contains(&value) } else { (1e-12..1e12).contains(&value) }
+        if self.scale.is_for_shares() { (0.0..=1.0).contains(&value) } else { (1e-12..1e12).contains(&value) }
     }
 }
 
 impl Scale {
-    fn is_linear(self) -> bool {
-        matches!(self, Scale::FromZero | Scale::UpToOne)
+    fn is_for_shares(self) -> bool {
+        matches!(self, Scale::FromZero | Scale::UpToOne | Scale::NormalDeviate)
+    }
+
+    fn place(self, value: f64) -> f64 {
+        match self {
+            Scale::FromZero | Scale::UpToOne => value,
+            Scale::Logarithmic | Scale::Doubling => value.ln(),
+            Scale::NormalDeviate => distrs::Normal::ppf(
+                value.clamp(DEVIATE_TICKS[0], DEVIATE_TICKS[DEVIATE_TICKS.len() - 1]),
+                0.0,
+                1.0,
+            ),
+        }
     }
 
     /// Rows of ticks that span all values that an axis holds, from the finest to the coarsest.
@@ -48,6 +63,7 @@ impl Scale {
         match self {
             Scale::FromZero | Scale::UpToOne => [1000, 500, 200, 100, 50, 20, 10, 5].map(shares).into(),
             Scale::Doubling => [1, 2, 4, 20].map(|step| powers(2.0, step).collect()).into(),
+            Scale::NormalDeviate => vec![DEVIATE_TICKS.into()],
             Scale::Logarithmic => {
                 let fine = powers(10.0, 1).flat_map(|power| [power, 2.0 * power, 5.0 * power]).collect();
                 [fine].into_iter().chain([1, 2, 4].map(|step| powers(10.0, step).collect())).collect()
@@ -70,6 +86,7 @@ impl Ticks {
             Scale::FromZero => (0.0, high),
             Scale::UpToOne => (low.min(0.95), 1.0),
             Scale::Logarithmic | Scale::Doubling => (low, high),
+            Scale::NormalDeviate => (0.0, 1.0),
         };
         let mut ticks = Vec::new();
         for ladder in axis.scale.ladders() {
@@ -89,7 +106,7 @@ impl Ranged for Ticks {
     type ValueType = f64;
 
     fn map(&self, value: &f64, (start, end): (i32, i32)) -> i32 {
-        let place = |value: f64| if self.scale.is_linear() { value } else { value.ln() };
+        let place = |value: f64| self.scale.place(value);
         let (low, high) = (place(self.range().start), place(self.range().end));
         let share = PADDING + (1.0 - 2.0 * PADDING) * (place(*value) - low) / (high - low);
         start + (share * f64::from(end - start)).round() as i32
@@ -108,6 +125,7 @@ impl ValueFormatter<f64> for Ticks {
     fn format_ext(&self, value: &f64) -> String {
         // As an f32, a power of ten prints without its rounding error.
         match *value as f32 {
+            _ if self.scale == Scale::NormalDeviate => format!("{}%", (100.0 * value) as f32),
             value if value > 0.0 && value < 1e-3 => format!("{value:e}"),
             value if self.scale == Scale::Doubling || value < 1e3 => value.to_string(),
             value if value < 1e6 => format!("{}k", value / 1e3),

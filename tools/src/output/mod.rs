@@ -23,6 +23,7 @@ mod shown;
 mod svmlight;
 mod table;
 mod text;
+mod verdicts;
 
 pub use annfile_import::{counted, is_stream, some_of};
 pub use axis::{Axis, Scale};
@@ -41,3 +42,4 @@ pub use report::ReportOptions;
 pub use rows::RowWriter;
 pub use shown::ShowOptions;
 pub use text::{number_table, printable, say};
+pub use verdicts::VerdictWriter;

@@ -58,6 +58,14 @@ impl Table {
         Table { waiting: header.lines, alignment: terminal_width.map(|width| Alignment::new(fits(), width)) }
     }
 
+    /// On a terminal, the columns are at least so wide before they are cut.
+    pub fn starting_with(mut self, widths: Vec<usize>) -> Self {
+        if let Some(alignment) = &mut self.alignment {
+            alignment.widths = widths;
+        }
+        self
+    }
+
     /// Takes the whole `lines` of some [`Cells`].
     pub fn write(&mut self, out: &mut impl Write, lines: &[u8]) -> io::Result<()> {
         self.waiting.extend(lines);
@@ -122,7 +130,7 @@ impl Cells {
         Ok(())
     }
 
-    fn push_text(&mut self, text: &str) {
+    pub fn push_text(&mut self, text: &str) {
         if !self.for_terminal && text.trim_start_matches(' ').starts_with(SPECIAL_STARTS) {
             self.lines.push(b'\\');
         }

@@ -23,6 +23,9 @@ mod ids;
 mod index_files;
 mod joining;
 mod metrics;
+mod novelty;
+#[cfg(unix)]
+mod novelty_live;
 mod outputs;
 mod papers;
 mod plots;

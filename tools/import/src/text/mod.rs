@@ -5,18 +5,18 @@
 //! the parts wait in a [`spool`] until the whole input has been seen. A [`table`] then gives them out as rows.
 
 pub(crate) mod bits;
-mod blocks;
-mod csv;
-mod json;
+pub(crate) mod blocks;
+pub(crate) mod csv;
+pub(crate) mod json;
 mod kinds;
 mod lists;
-mod numbers;
+pub(crate) mod numbers;
 mod part;
 mod recognise;
 mod replay;
 mod shapes;
 mod spool;
-mod svmlight;
+pub(crate) mod svmlight;
 mod table;
 mod values;
 mod words;
@@ -53,12 +53,12 @@ fn excerpt(text: &[u8]) -> String {
     quoted(&String::from_utf8_lossy(&text[..text.len().min(256)]))
 }
 
-fn utf8(text: &[u8]) -> Result<&str> {
+pub(crate) fn utf8(text: &[u8]) -> Result<&str> {
     str::from_utf8(text).map_err(|_| anyhow!("{} is not UTF-8; save the file as UTF-8", excerpt(text)))
 }
 
 /// Puts the place of a cell before what is wrong with it.
-fn in_cell(line: u64, column: &str) -> impl Fn(anyhow::Error) -> anyhow::Error {
+pub(crate) fn in_cell(line: u64, column: &str) -> impl Fn(anyhow::Error) -> anyhow::Error {
     move |cause| anyhow!("line {line}, column {}: {cause}", quoted(column))
 }
 

@@ -50,7 +50,7 @@ pub fn recognise(head: &Block) -> bool {
     verdicts.take(SAMPLE_ROWS).map(|fits| if fits { 1 } else { -1 }).sum::<i32>() > 0
 }
 
-fn without_comment(line: &[u8]) -> &[u8] {
+pub fn without_comment(line: &[u8]) -> &[u8] {
     line[..memchr::memchr(b'#', line).unwrap_or(line.len())].trim_ascii()
 }
 
@@ -94,6 +94,26 @@ fn any_entry(text: &[u8]) -> Result<(Entry, &[u8])> {
     Ok(((index, value), rest))
 }
 
+/// Fills `entries` from a line without its comment, and returns its cells for [`COLUMNS`].
+pub fn parse_line<'a>(line: &'a [u8], entries: &mut Vec<Entry>) -> Result<[Option<&'a [u8]>; 2]> {
+    let (label, mut rest) = split_label(line);
+    let mut query = None;
+    if let (word, after) = split_word(rest)
+        && let Some(name) = word.strip_prefix(b"qid:")
+    {
+        (query, rest) = (Some(name).filter(|name| !name.is_empty()), after);
+        query.context("nothing follows qid:")?;
+    }
+    entries.clear();
+    while !rest.is_empty() {
+        let (entry, after) = plain_entry(rest).map_or_else(|| any_entry(rest), Ok)?;
+        entries.push(entry);
+        rest = after.trim_ascii_start();
+    }
+    put_in_order(entries)?;
+    Ok([label, query])
+}
+
 /// Classes are often written as `+1` and `-1`.
 fn kind_of(cell: &str) -> Kind {
     let signed = cell.strip_prefix('+').filter(|rest| !rest.starts_with('-')).and_then(Kind::of_number);
@@ -108,22 +128,7 @@ struct Svmlight {
 
 impl Svmlight {
     fn read(&self, line: &[u8], number: u64, entries: &mut Vec<Entry>, part: &mut Part) -> Result<()> {
-        let (label, mut rest) = split_label(line);
-        let mut query = None;
-        if let (word, after) = split_word(rest)
-            && let Some(name) = word.strip_prefix(b"qid:")
-        {
-            (query, rest) = (Some(name).filter(|name| !name.is_empty()), after);
-            query.context("nothing follows qid:")?;
-        }
-        entries.clear();
-        while !rest.is_empty() {
-            let (entry, after) = plain_entry(rest).map_or_else(|| any_entry(rest), Ok)?;
-            entries.push(entry);
-            rest = after.trim_ascii_start();
-        }
-        put_in_order(entries)?;
-        for (column, cell) in [label, query].into_iter().enumerate() {
+        for (column, cell) in parse_line(line, entries)?.into_iter().enumerate() {
             ensure!(
                 cell.is_some() || self.id_column != Some(column),
                 "it has no {} for its id",

@@ -2,8 +2,8 @@
 
 mod columns;
 mod header;
-mod records;
-mod separator;
+pub mod records;
+pub mod separator;
 
 use anyhow::{Result, anyhow, bail, ensure};
 

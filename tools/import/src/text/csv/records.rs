@@ -76,6 +76,13 @@ impl<'a> Records<'a> {
         Records { parser, separator, text: &block.text, at: 0, line: block.first_line, unquoted }
     }
 
+    /// The same parser for other text, which begins on `line`.
+    pub fn with_text(self, text: &[u8], line: u64) -> Records<'_> {
+        let Records { parser, separator, mut unquoted, .. } = self;
+        unquoted.resize(unquoted.len().max(text.len() + 1), 0);
+        Records { parser, separator, text, at: 0, line, unquoted }
+    }
+
     /// Up to `count` records that are not empty, and the fault that came before there were so many.
     pub fn first_filled(mut self, count: usize) -> (Vec<Record>, Result<()>) {
         let (mut records, mut record) = (Vec::new(), Record::default());

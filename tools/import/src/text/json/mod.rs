@@ -1,6 +1,6 @@
 //! JSON Lines, and one JSON array of records. A record is an object, or a bare list of numbers.
 
-mod members;
+pub mod members;
 mod records;
 mod scan;
 mod sparse;
