@@ -80,7 +80,7 @@ pub use kernels::{kernel_level, kernel_levels};
 pub use method::{Graph, MAX_CODE_BITS, Method, Projection, Quantizer};
 pub use metric::Metric;
 pub use segment::{Gnns, Hit, Quality, Start, Store, Strategy, Work};
-pub use tasks::{eval, novelty};
+pub use tasks::{classify, eval, novelty};
 pub use vectors::{Element, MAX_DIM, MAX_SPARSE_DIM, Scalar, Vectors};
 
 #[doc(hidden)]

@@ -2,6 +2,7 @@
 
 use super::{Index, Member};
 use crate::error::Result;
+use crate::fields::{Field, Value};
 use crate::filter::Filter;
 use crate::id::Id;
 use crate::segment::{Matches, select_rows};
@@ -67,10 +68,19 @@ impl Selection {
 
     /// The ids of the matching rows, in no particular order.
     pub fn ids(&self) -> impl Iterator<Item = Result<Id>> {
+        self.map_rows(|member, row| member.segment.id(row).map(Id::from))
+    }
+
+    /// Their values of one of the index's fields, in the same order.
+    pub(crate) fn values(&self, field: &Field) -> impl Iterator<Item = Result<Value>> {
+        self.map_rows(|member, row| member.segment.value(field, row))
+    }
+
+    fn map_rows<T>(&self, read: impl Fn(&Member, u32) -> Result<T>) -> impl Iterator<Item = Result<T>> {
         let of_members = self.index.0.members.iter().zip(self.matches.iter());
-        let ids =
-            of_members.flat_map(|(member, matches)| matches.rows().iter().map(|&row| member.segment.id(row)));
-        ids.map(|id| id.map(Id::from).map_err(|error| error.in_file(&self.index.0.path)))
+        let rows =
+            of_members.flat_map(|(member, matches)| matches.rows().iter().map(move |&row| (member, row)));
+        rows.map(move |(member, row)| read(member, row).map_err(|error| error.in_file(&self.index.0.path)))
     }
 }
 

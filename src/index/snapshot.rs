@@ -169,6 +169,10 @@ impl Index {
         &self.0.manifest.fields
     }
 
+    pub(crate) fn path(&self) -> &Path {
+        &self.0.path
+    }
+
     /// The distance that searches use.
     pub fn metric(&self) -> Metric {
         self.0.manifest.schema.metric

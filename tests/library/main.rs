@@ -14,7 +14,6 @@ mod model;
 mod naming;
 <<<<<<< HEAD
 mod recipes;
-=======
 mod novelty_model;
 >>>>>>> 71bff12 (wip)
 mod records;
@@ -25,6 +24,7 @@ mod strategies;
 mod bad_input;
 mod churn;
 mod classic;
+mod classify;
 mod code_scores;
 mod damage;
 mod damage_fields;

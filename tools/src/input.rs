@@ -61,6 +61,28 @@ impl InputOptions {
             .inspect(|input| say_notes(input.notes()))
     }
 
+    /// The queries and the file of their `fields`, each with those of `columns` that it has.
+    pub fn open_queries_with(
+        &self,
+        path: &Path,
+        fields: Option<&Path>,
+        columns: &[String],
+        index: &Index,
+    ) -> Result<(Input, Option<Input>)> {
+        let options = Options {
+            columns: Some(columns.to_vec()),
+            ids_elsewhere: columns.iter().any(|name| name.eq_ignore_ascii_case("id")),
+            // The queries' ids need not be of the index's kind.
+            id_kind: Some(IdKind::Text),
+            ..self.options(Purpose::Vectors, Some(index))
+        };
+        let queries = Input::open(path, &options)?;
+        let companion = queries.companion_options(Purpose::Fields, &options, queries.found().expected_rows);
+        let fields = fields.map(|path| Input::open(path, &companion)).transpose()?;
+        say_notes(queries.notes().chain(fields.iter().flat_map(Input::notes)));
+        Ok((queries, fields))
+    }
+
     /// For work that needs all queries in memory. They are the one batch of the result.
     pub fn read_all_queries(&self, path: &Path, index: &Index) -> Result<Input> {
         let mut input = self.open_queries(path, index)?;

@@ -41,19 +41,8 @@ impl Feed {
             ..options.clone()
         };
         let inputs = Inputs::open(inputs, shared.clone())?;
-        // The options for CSV go to the other files only where the vectors have no use for them.
-        let is_free = !matches!(inputs.current.format, Some(Format::Csv | Format::Tsv));
         let open = |path: Option<&Path>, purpose, base: &Options| {
-            let (header, delimiter) = if is_free { (base.header, base.delimiter) } else { (None, None) };
-            let options = Options {
-                purpose,
-                format: None,
-                vector_column: None,
-                header,
-                delimiter,
-                companion_rows: inputs.expected_rows,
-                ..base.clone()
-            };
+            let options = inputs.current.companion_options(purpose, base, inputs.expected_rows);
             path.map(|path| Input::open(path, &options)).transpose()
         };
         let feed = Feed {
@@ -213,8 +202,8 @@ impl Feed {
             if is_complete {
                 if let Some(file) = &mut self.fields_file {
                     self.inputs.current.rows.columns.append(&mut file.rows.columns);
+                    file.check_same_ids(&self.inputs.current)?;
                 }
-                self.check_same_ids(total)?;
                 let current = &self.inputs.current;
                 let ids = self.ids().map(|_| self.id_file().unwrap_or(current).ids());
                 let batch = current.vectors()?.with_fields(current.columns());
@@ -232,20 +221,6 @@ impl Feed {
             bail!("no input has a column {} for --skip-columns", quoted(name));
         }
         Ok(total)
-    }
-
-    /// Rows are joined by their order. Where both files have ids, those prove it right.
-    fn check_same_ids(&self, first_row: u64) -> Result<()> {
-        let Some(file) = &self.fields_file else { return Ok(()) };
-        for ((own, other), row) in self.inputs.current.ids().iter().zip(file.ids()).zip(first_row..) {
-            ensure!(
-                own == other || own.to_string() == other.to_string(),
-                "{}: the id is {other:#}, but that of {} is {own:#}; --fields must have the rows in the same order",
-                file.places.of(row),
-                self.input_place(row)
-            );
-        }
-        Ok(())
     }
 
     fn input_place(&self, row: u64) -> String {

@@ -153,11 +153,53 @@ impl Input {
         &self.rows.columns
     }
 
+    /// The file and the line or row of one row of the last batch.
+    pub fn place_of(&self, row: usize) -> String {
+        self.places.of(self.places.rows - self.rows.count as u64 + row as u64)
+    }
+
+    /// The options for a file that has ids or fields for this one's vectors, of which there are `rows`.
+    pub fn companion_options(&self, purpose: Purpose, base: &Options, rows: Option<u64>) -> Options {
+        // The options for CSV go to the other files only where the vectors have no use for them.
+        let is_free = !matches!(self.format, Some(Format::Csv | Format::Tsv));
+        let (header, delimiter) = if is_free { (base.header, base.delimiter) } else { (None, None) };
+        Options {
+            purpose,
+            format: None,
+            vector_column: None,
+            header,
+            delimiter,
+            companion_rows: rows,
+            ..base.clone()
+        }
+    }
+
+    /// Reads the fields for the last batch of `vectors`. At the end of those, this file must end too.
+    pub fn read_beside(&mut self, vectors: &Input) -> Result<()> {
+        let wanted = vectors.rows.count;
+        let rows = self.read(wanted.max(1))?;
+        let amount = if rows < wanted { "fewer" } else { "more" };
+        ensure!(rows == wanted, "{}: it has {amount} rows than {}", self.name(), vectors.name());
+        self.check_same_ids(vectors)
+    }
+
+    /// Rows are joined by their order. Where both files have ids, those of the last batches prove it right.
+    pub(crate) fn check_same_ids(&self, vectors: &Input) -> Result<()> {
+        for (row, (own, other)) in self.ids().iter().zip(vectors.ids()).enumerate() {
+            ensure!(
+                own == other || own.to_string() == other.to_string(),
+                "{}: the id is {own:#}, but that of {} is {other:#}; --fields must have the rows in the same order",
+                self.place_of(row),
+                vectors.place_of(row)
+            );
+        }
+        Ok(())
+    }
+
     /// Restates the library's complaint about a value in the last batch with this file and its row or
     /// line. Other errors pass unchanged.
     pub fn locate(&self, error: anyhow::Error) -> anyhow::Error {
-        let first_row = self.places.rows - self.rows.count as u64;
-        locate_bad_value(error, |row| self.places.of(first_row + row))
+        locate_bad_value(error, |row| self.place_of(row as usize))
     }
 }
 

@@ -3,6 +3,7 @@
 mod add;
 mod build;
 mod choosing;
+mod classify;
 mod compact;
 mod create;
 mod delete;
@@ -53,6 +54,8 @@ pub enum Command {
     Tune(tune::Args),
     /// Say of each document of a stream how new it is: first story detection
     Novelty(novelty::Args),
+    /// Label queries by a vote of their neighbours, or bags of them by NBNN
+    Classify(classify::Args),
     /// Measure the quality of an index, of hash codes or of graphs
     #[command(subcommand)]
     Eval(Eval),
@@ -88,6 +91,7 @@ impl Command {
             Command::Merge(args) => merge::run(&args),
             Command::Tune(args) => tune::run(&args),
             Command::Novelty(args) => novelty::run(&args),
+            Command::Classify(args) => classify::run(&args),
             Command::Eval(Eval::Recall(args)) => eval_recall::run(&args),
             Command::Eval(Eval::Codes(args)) => eval_codes::run(&args),
             Command::Eval(Eval::Graph(args)) => eval_graph::run(&args),

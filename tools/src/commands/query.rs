@@ -18,7 +18,7 @@ use crate::output::{self, Destination, HitWriter, Progress, ShowOptions};
 
 /// Batches are large because the library sorts each one for locality. This bounds the queries
 /// of a batch, and also its hits.
-const BATCH_BYTES: usize = 64 << 20;
+pub const BATCH_BYTES: usize = 64 << 20;
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -52,15 +52,8 @@ pub struct Args {
     filter: FilterOptions,
     #[command(flatten)]
     fields: ShowOptions,
-    /// The share of the true neighbours to find, on average [default: 0.95]
-    #[arg(long, value_name = "R", group = "quality", value_parser = options::recall)]
-    recall: Option<f64>,
-    /// Set the work directly, from about 10 (fast) to 1400 (thorough)
-    #[arg(long, value_name = "N", group = "quality", value_parser = options::positive)]
-    effort: Option<usize>,
-    /// Compare each query with every row
-    #[arg(long, group = "quality")]
-    exact: bool,
+    #[command(flatten)]
+    quality: QualityOptions,
     /// Keep only those of the k hits that are at most this far
     #[arg(long, value_name = "R", allow_hyphen_values = true, value_parser = options::radius)]
     radius: Option<f64>,
@@ -91,15 +84,30 @@ pub struct Args {
     input: InputOptions,
 }
 
-impl Args {
-    fn quality(&self) -> Option<Quality> {
+#[derive(clap::Args)]
+pub struct QualityOptions {
+    /// The share of the true neighbours to find, on average [default: 0.95]
+    #[arg(long, value_name = "R", group = "quality", value_parser = options::recall)]
+    recall: Option<f64>,
+    /// Set the work directly, from about 10 (fast) to 1400 (thorough)
+    #[arg(long, value_name = "N", group = "quality", value_parser = options::positive)]
+    effort: Option<usize>,
+    /// Compare each query with every row
+    #[arg(long, group = "quality")]
+    exact: bool,
+}
+
+impl QualityOptions {
+    pub fn quality(&self) -> Option<Quality> {
         let exact = self.exact.then_some(Quality::Exact);
         exact.or(self.effort.map(Quality::Effort)).or(self.recall.map(Quality::Recall))
     }
+}
 
+impl Args {
     fn strategy(&self) -> Result<Strategy> {
         let strategy = self.strategy.strategy(self.max_hamming, self.restarts)?;
-        self.quality().map_or(Ok(()), |quality| strategy::check_quality(strategy, quality))?;
+        self.quality.quality().map_or(Ok(()), |quality| strategy::check_quality(strategy, quality))?;
         Ok(strategy)
     }
 
@@ -253,7 +261,7 @@ impl<'a> Run<'a> {
         if let Some(codes) = codes {
             search = search.codes(codes);
         }
-        if let Some(quality) = self.args.quality() {
+        if let Some(quality) = self.args.quality.quality() {
             search = search.quality(quality);
         }
         if let Some(selection) = &self.selection {

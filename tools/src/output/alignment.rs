@@ -15,6 +15,8 @@ pub enum Fit {
     Left,
     /// To the left, and shortened where the terminal is too narrow.
     Cut,
+    /// The same to the right, for numbers under a heading that may be long.
+    CutRight,
 }
 
 pub struct Alignment {
@@ -46,8 +48,11 @@ impl Alignment {
         for line in lines.lines() {
             let mut aligned = String::new();
             for ((cell, width), fit) in line.split('\t').zip(self.widths_when_cut(cut)).zip(&self.fits) {
-                let side =
-                    if *fit == Fit::Right { console::Alignment::Right } else { console::Alignment::Left };
+                let side = if matches!(fit, Fit::Right | Fit::CutRight) {
+                    console::Alignment::Right
+                } else {
+                    console::Alignment::Left
+                };
                 aligned += &pad_str(&truncate_str(cell, width, "…"), width, side, None);
                 aligned += GAP;
             }
@@ -58,6 +63,10 @@ impl Alignment {
 
     fn widths_when_cut(&self, cut: usize) -> impl Iterator<Item = usize> {
         let columns = self.widths.iter().zip(&self.fits);
-        columns.map(move |(&width, &fit)| if fit == Fit::Cut { width.min(cut) } else { width })
+        columns.map(
+            move |(&width, &fit)| {
+                if matches!(fit, Fit::Cut | Fit::CutRight) { width.min(cut) } else { width }
+            },
+        )
     }
 }

@@ -53,3 +53,10 @@ pub fn write_value(out: &mut impl Write, value: &Value) -> io::Result<()> {
         Value::List(items) => write_json(out, items),
     }
 }
+
+/// A value for a message.
+pub fn json_text(value: &Value) -> String {
+    let mut text = Vec::new();
+    write_value(&mut text, value).expect("writing to memory does not fail");
+    String::from_utf8_lossy(&text).into_owned()
+}

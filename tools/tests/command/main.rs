@@ -7,6 +7,7 @@ mod bits;
 mod build;
 mod classic_builds;
 mod classic_searches;
+mod classify;
 mod damaged_inputs;
 mod delete;
 mod documents;
