@@ -112,7 +112,9 @@ fn counts_and_embeddings_do_too() {
 #[test]
 fn a_parquet_table_gives_vectors_or_texts() {
     let sandbox = with_fixtures(&["documents-polars.parquet"]);
-    let run = |options| verdicts(&outcome(&sandbox, "", &format!("documents-polars.parquet --json {options}"), 0).0);
+    let run = |options| {
+        verdicts(&outcome(&sandbox, "", &format!("documents-polars.parquet --json {options}"), 0).0)
+    };
     assert_eq!(
         run("--label lang"),
         expected(crate::documents::VECTORS.iter().map(|row| Document::Embedding(row)))

@@ -12,7 +12,7 @@ use crate::{Format, Source};
 enum Parser<'a> {
     Text,
     Svmlight,
-    Json(JsonLines<'a>),
+    Json(Box<JsonLines<'a>>),
     Csv(Box<Csv<'a>>),
 }
 
@@ -93,7 +93,7 @@ impl<'a> Parser<'a> {
             }
             StreamFormat::Other(Format::Csv) => Parser::Csv(Box::new(Csv::new(b',', options))),
             StreamFormat::Other(Format::Tsv) => Parser::Csv(Box::new(Csv::new(b'\t', options))),
-            StreamFormat::Other(_) => Parser::Json(JsonLines::new(options)),
+            StreamFormat::Other(_) => Parser::Json(Box::new(JsonLines::new(options))),
         })
     }
 }
