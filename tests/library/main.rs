@@ -12,10 +12,8 @@ mod layout;
 mod ledger;
 mod model;
 mod naming;
-<<<<<<< HEAD
-mod recipes;
 mod novelty_model;
->>>>>>> 71bff12 (wip)
+mod recipes;
 mod records;
 mod specimen;
 mod spelling;
