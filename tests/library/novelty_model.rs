@@ -29,7 +29,7 @@ pub struct Post {
 impl Post {
     /// Its embedding is the sum of one for each word.
     pub fn of(words: &[u32]) -> Post {
-        let (mut counts, mut embedding) = (BTreeMap::new(), vec![0.0; DIM]);
+        let (mut counts, mut embedding) = (BTreeMap::<u32, f32>::new(), vec![0.0; DIM]);
         for &word in words {
             *counts.entry(word).or_default() += 1.0;
             for (place, value) in embedding.iter_mut().enumerate() {

@@ -12,7 +12,7 @@ use crate::novelty_model::{KINDS, Kind, Post, observe, small_tables, stream, ver
 #[track_caller]
 fn assert_resumes(options: Options, kind: Kind, posts: &[Post], stops: &[usize]) -> (u64, u64) {
     let (folder, unbroken) = (TempDir::new().unwrap(), verdicts(options, kind, posts));
-    let (path, mut start, mut most_bytes) = (folder.path().join("state.ann"), 0, 0);
+    let (path, mut start, mut most_bytes) = (folder.path().join("state.ann"), 0usize, 0);
     for &stop in stops.iter().chain([&posts.len()]) {
         let mut detector = Detector::resume(&path, options).unwrap();
         assert_eq!(detector.documents(), start as u64);
