@@ -28,6 +28,8 @@ impl Simd for Avx512 {
     type Total = __m512i;
     type Keys = __m512d;
 
+    const HAS_MANY_REGISTERS: bool = true;
+
     #[inline(always)]
     fn enter<R>(self, kernel: impl FnOnce() -> R) -> R {
         #[target_feature(

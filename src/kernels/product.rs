@@ -6,7 +6,7 @@ use super::{Kernels, with_simd};
 use zerocopy::IntoBytes;
 
 /// Queries that share each load of the rows.
-pub(crate) const PRODUCT_QUERIES: usize = 4;
+pub(crate) const PRODUCT_QUERIES: usize = 8;
 /// The most hits for which [`Kernels::some_least_key`] has an answer.
 const MINIMA: usize = 32;
 
@@ -65,6 +65,68 @@ impl Panel {
     }
 }
 
+/// Some queries and a panel.
+struct Operands<'a> {
+    /// Each query has as many words as the panel has pairs.
+    words: [&'a [[u8; 4]]; PRODUCT_QUERIES],
+    gains: [f32; PRODUCT_QUERIES],
+    panel: &'a Panel,
+    biases: &'a [[f32; 16]],
+}
+
+impl Operands<'_> {
+    #[inline(always)]
+    fn multiply<S: Simd>(&self, simd: S, keys: &mut [Vec<[f32; 16]>; PRODUCT_QUERIES]) {
+        let blocks = self.panel.steps.len();
+        let in_pairs = if S::HAS_MANY_REGISTERS { blocks / 2 * 2 } else { 0 };
+        for block in (0..in_pairs).step_by(2) {
+            self.tile::<_, PRODUCT_QUERIES, 2>(simd, 0, block, keys);
+        }
+        for block in in_pairs..blocks {
+            for query in (0..PRODUCT_QUERIES).step_by(4) {
+                self.tile::<_, 4, 1>(simd, query, block, keys);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn tile<S: Simd, const QUERIES: usize, const BLOCKS: usize>(
+        &self,
+        simd: S,
+        first_query: usize,
+        first_block: usize,
+        keys: &mut [Vec<[f32; 16]>; PRODUCT_QUERIES],
+    ) {
+        let (panel, pairs) = (self.panel, self.panel.pairs);
+        let (mut words, mut lines): ([&[[u8; 4]]; QUERIES], [&[Line]; BLOCKS]) = ([&[]; _], [&[]; _]);
+        for (query, words) in (first_query..).zip(&mut words) {
+            *words = &self.words[query][..pairs];
+        }
+        for (block, lines) in (first_block..).zip(&mut lines) {
+            *lines = &panel.lines[block * pairs..][..pairs];
+        }
+        let mut sums = [[simd.splat_int(0); QUERIES]; BLOCKS];
+        for pair in 0..pairs {
+            for (sums, lines) in sums.iter_mut().zip(lines) {
+                // SAFETY: every slice in `lines` was cut to `pairs` entries.
+                let values = simd.load_line(unsafe { lines.get_unchecked(pair) });
+                for (sum, words) in sums.iter_mut().zip(words) {
+                    // SAFETY: so was every slice in `words`.
+                    let word = unsafe { *words.get_unchecked(pair) };
+                    *sum = simd.dot_shorts(*sum, values, simd.splat_word(word));
+                }
+            }
+        }
+        for (block, sums) in (first_block..).zip(sums) {
+            let (steps, biases) = (simd.load(&panel.steps[block]), simd.load(&self.biases[block]));
+            for (query, sum) in (first_query..).zip(sums) {
+                let dots = simd.mul(simd.to_floats(sum), steps);
+                keys[query][block] = simd.store(simd.mul_add(dots, simd.splat(self.gains[query]), biases));
+            }
+        }
+    }
+}
+
 impl Kernels {
     /// Sets `keys[q][r]` to `biases[r] - 2 * query . row`, for the queries from `first` on and the rows of `panel`.
     /// Past the end, the last query stands in.
@@ -82,22 +144,8 @@ impl Kernels {
             places.map(|place| &queries.lines[place * query_lines..].as_bytes().as_chunks::<4>().0[..pairs]);
         let gains = places.map(|place| -2.0 * queries.steps[place]);
         keys.iter_mut().for_each(|keys| keys.resize(panel.steps.len(), [0.0; 16]));
-        with_simd!(self, simd => {
-            for (block, lines) in panel.lines.chunks_exact(pairs).enumerate() {
-                let mut sums = [simd.splat_int(0); PRODUCT_QUERIES];
-                for (pair, line) in lines.iter().enumerate() {
-                    let values = simd.load_line(line);
-                    for (sum, words) in sums.iter_mut().zip(words) {
-                        // SAFETY: every slice in `words` was cut to `pairs` entries, as many as `lines` has.
-                        *sum = simd.dot_shorts(*sum, values, simd.splat_word(unsafe { *words.get_unchecked(pair) }));
-                    }
-                }
-                for query in 0..PRODUCT_QUERIES {
-                    let dots = simd.mul(simd.to_floats(sums[query]), simd.load(&panel.steps[block]));
-                    keys[query][block] = simd.store(simd.mul_add(dots, simd.splat(gains[query]), simd.load(&biases[block])));
-                }
-            }
-        })
+        let operands = Operands { words, gains, panel, biases };
+        with_simd!(self, simd => operands.multiply(simd, keys))
     }
 
     /// Lowers each key by `gain` times the amount by which its bound exceeds `least_bound`.

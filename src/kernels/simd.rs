@@ -38,6 +38,9 @@ pub(crate) trait Simd: Copy {
     /// 8 doubles.
     type Keys: Copy;
 
+    /// Whether 16 running sums fit the registers. Such CPUs need that many to keep their multipliers busy.
+    const HAS_MANY_REGISTERS: bool = false;
+
     /// Runs `kernel` in a function that is compiled for this instruction set.
     fn enter<R>(self, kernel: impl FnOnce() -> R) -> R;
 

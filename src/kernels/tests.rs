@@ -319,14 +319,14 @@ fn rounded_products_stay_within_their_tolerance() {
                 .map(|_| if row < 2 { 0.37 } else { whole(&mut random, -99, 99) as f32 * row as f32 })
                 .collect()
         };
-        let rows: Vec<Vec<f32>> = (0..21).map(&mut vector).collect();
+        let rows: Vec<Vec<f32>> = (0..37).map(&mut vector).collect();
         let (mut queries, mut panel, mut keys) =
             (ShortVectors::default(), Panel::default(), Default::default());
-        rows[1..4].iter().for_each(|row| queries.push(kernels, &padded(row)));
+        rows[1..8].iter().for_each(|row| queries.push(kernels, &padded(row)));
         panel.resize(rows.len(), dim);
         rows.iter().enumerate().for_each(|(place, row)| panel.set(kernels, place, &padded(row)));
-        kernels.product_keys((&queries, 0), &panel, &[[0.0; 16]; 2], &mut keys);
-        for (query, keys) in rows[1..4].iter().zip(&keys) {
+        kernels.product_keys((&queries, 0), &panel, &[[0.0; 16]; 3], &mut keys);
+        for (query, keys) in rows[1..8].iter().zip(&keys) {
             for (row, &key) in rows.iter().zip(keys.as_flattened()) {
                 let tolerance = product_tolerance(dim) * (dot(query, query) + dot(row, row));
                 assert_near(key, -2.0 * dot(query, row), tolerance, (kernels, dim));

@@ -105,7 +105,7 @@ impl Product {
 
     /// So many rounded rows stay in the second-level cache.
     pub fn block_rows(dim: usize) -> usize {
-        ((128 << 10) / dim).clamp(64, 1024).next_multiple_of(16)
+        ((128 << 10) / dim).clamp(64, 1024).next_multiple_of(32)
     }
 
     pub fn new(kernels: Kernels, dim: usize, seekers: &[Seeker]) -> Product {

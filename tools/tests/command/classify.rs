@@ -143,7 +143,7 @@ fn what_cannot_be_classified_is_refused() {
         ("x.ann q.npy --label tags", "holds lists"),
         ("x.ann q.npy --label pool --where size>2", "no row that matches the filter has a label"),
         ("x.ann q.npy --label pool --bag image", r#"a column "image" for --bag"#),
-        ("x.ann nan.npy --label pool", "nan.npy, row 2"),
+        ("x.ann nan.npy --label pool", "nan.npy: row 2"),
         ("ip.ann q.npy --label pool --bag image", "the inner product is no distance"),
         ("x.ann q.npy --label pool --stats out.tsv", "both name out.tsv"),
     ] {
@@ -163,7 +163,7 @@ fn what_cannot_be_classified_is_refused() {
         sandbox.write("f.jsonl", fields.replace(' ', "\n"));
         sandbox.refuses("classify x.ann q.npy --fields f.jsonl --label size --bag bag -o out.tsv", message);
     }
-    sandbox.refuses("classify x.ann nan.npy --fields f.jsonl --label size --bag bag", "nan.npy, row 2");
+    sandbox.refuses("classify x.ann nan.npy --fields f.jsonl --label size --bag bag", "nan.npy: row 2");
     sandbox.refuses("classify x.ann q.npy --fields f.jsonl --label size", r#"it has no column "size""#);
     sandbox.refuses_usage("classify x.ann q.npy --label pool --bag image -k 3", "cannot be used with");
 }

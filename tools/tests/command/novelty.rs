@@ -222,7 +222,7 @@ fn no_control_character_is_printed() {
     let inputs = [
         (lines(&[post; 2]), "", 0),
         (lines(&[post; 2]), "--json", 0),
-        (format!("{}\n{post}\n", json!({"text": "a", "event": post})), "--label event", 1),
+        (format!("{}\n{post}\n", json!({"text": post, "event": post})), "--label event", 1),
         (json!({post: 1}).to_string(), "--skip-bad", 0),
     ];
     for (input, options, status) in inputs {
