@@ -67,7 +67,7 @@ pub use fields::{
     Batch, Column, Field, FieldType, Fields, MAX_FIELDS, MAX_LIST_ITEMS, MAX_NAME_BYTES, MAX_TEXT_BYTES,
     Timestamp, Value,
 };
-pub use filter::{FieldName, Filter, MAX_FILTER_BYTES, MAX_FILTER_DEPTH, field};
+pub use filter::{FieldName, Filter, MAX_FILTER_BYTES, MAX_FILTER_DEPTH, Parameter, field};
 pub use half::{bf16, f16};
 pub use id::{AsId, Id, IdKind, IdRef, MAX_ID_BYTES};
 pub use index::{

@@ -3,12 +3,14 @@
 mod check;
 mod condition;
 mod like;
+mod parameter;
 mod parse;
 mod place;
 mod tokens;
 mod typed;
 
 pub(crate) use condition::{Condition, Scalar, Span, Subject};
+pub use parameter::Parameter;
 pub use typed::{FieldName, field};
 
 use crate::error::Result;
@@ -95,6 +97,10 @@ enum Constant {
 }
 
 impl Constant {
+    fn of_whole(whole: i128) -> Constant {
+        i64::try_from(whole).map_or(Constant::Large(whole), |small| Constant::Value(small.into()))
+    }
+
     /// None for a null.
     fn typed(&self) -> Option<(FieldType, Scalar<'static>)> {
         match self {
@@ -132,6 +138,11 @@ impl Filter {
     /// The same, where each `?` stands for the next of `parameters`. After `IN`, one may be a list.
     /// `? IS NULL OR lang = ?` makes a condition optional.
     pub fn parse_with(text: &str, parameters: &[Value]) -> Result<Filter> {
+        Filter::parse_bound(text, &parameters.iter().cloned().map(Parameter::Value).collect::<Vec<_>>())
+    }
+
+    /// The same with parameters that no [`Value`] holds: ids from 2^63, and lists of any type after `IN`.
+    pub fn parse_bound(text: &str, parameters: &[Parameter]) -> Result<Filter> {
         parse::parse(text, parameters).map(|node| Filter { node, depth: 0 })
     }
 

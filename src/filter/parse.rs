@@ -3,7 +3,8 @@
 use super::like::like;
 use super::tokens::{Token, Tokens};
 use super::{
-    Comparison, Constant, Literal, MAX_FILTER_BYTES, MAX_FILTER_DEPTH, Name, Node, Place, Predicate, between,
+    Comparison, Constant, Literal, MAX_FILTER_BYTES, MAX_FILTER_DEPTH, Name, Node, Parameter, Place,
+    Predicate, between,
 };
 use crate::error::{Error, Result};
 use crate::fields::{Timestamp, Value};
@@ -12,7 +13,7 @@ use crate::fields::{Timestamp, Value};
 const RESERVED: [&str; 7] = ["and", "or", "not", "in", "is", "between", "like"];
 const NO_NAME: &str = "expected a field; names go in double quotes or none";
 
-pub(super) fn parse(text: &str, parameters: &[Value]) -> Result<Node> {
+pub(super) fn parse(text: &str, parameters: &[Parameter]) -> Result<Node> {
     if text.len() > MAX_FILTER_BYTES {
         return Err(Place::NONE
             .error(format!("it has {} bytes, and at most {MAX_FILTER_BYTES} are read", text.len())));
@@ -34,7 +35,7 @@ struct Parser<'a> {
     tokens: Tokens,
     token: Token,
     place: Place,
-    parameters: std::slice::Iter<'a, Value>,
+    parameters: std::slice::Iter<'a, Parameter>,
     depth: usize,
 }
 
@@ -109,9 +110,12 @@ impl Parser<'_> {
         let (token, place) = self.advance()?;
         let constant = match token {
             Token::Constant(constant) => constant,
-            Token::Sign('?') => Constant::Value(
-                self.parameters.next().ok_or_else(|| place.error("no parameter is left for this"))?.clone(),
-            ),
+            Token::Sign('?') => {
+                let next =
+                    self.parameters.next().ok_or_else(|| place.error("no parameter is left for this"))?;
+                next.constant()
+                    .ok_or_else(|| place.error("its parameter is a list, which only `IN ?` takes"))?
+            }
             Token::QuotedName(text) => return Ok(Operand::Name(Name { text, place })),
             Token::Word(text) => match (text.to_ascii_lowercase().as_str(), &self.token) {
                 ("null", _) => Constant::Value(Value::Null),
@@ -257,8 +261,12 @@ impl Parser<'_> {
     }
 
     fn list(&mut self) -> Result<Vec<Literal>> {
-        if let (Token::Sign('?'), [Value::List(_), ..]) = (&self.token, self.parameters.as_slice()) {
-            return self.literal().map(items_of);
+        match (&self.token, self.parameters.as_slice().first()) {
+            (Token::Sign('?'), Some(Parameter::Value(Value::List(_)))) => {
+                return self.literal().map(items_of);
+            }
+            (Token::Sign('?'), Some(Parameter::Several(items))) => return self.several(items),
+            _ => {}
         }
         self.expect("(")?;
         let (mut literals, mut is_first) = (Vec::new(), true);
@@ -269,6 +277,16 @@ impl Parser<'_> {
             literals.extend(items_of(self.literal()?));
         }
         Ok(literals)
+    }
+
+    /// Passes over a `?` and its parameter, which holds `items`.
+    fn several(&mut self, items: &[Parameter]) -> Result<Vec<Literal>> {
+        let ((_, place), _) = (self.advance()?, self.parameters.next());
+        let literal = |item: &Parameter| {
+            let constant = item.constant().ok_or_else(|| place.error("its parameter is a list of lists"))?;
+            Ok(Literal { constant, place: place.clone() })
+        };
+        items.iter().map(literal).collect()
     }
 
     fn escape_character(&mut self) -> Result<char> {

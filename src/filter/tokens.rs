@@ -97,9 +97,7 @@ fn unquoted(text: &str, quote: char) -> Option<(String, usize)> {
 
 fn number(text: &str) -> Result<Constant, &'static str> {
     match (text.parse::<i128>(), text.parse::<f64>()) {
-        (Ok(whole), _) => {
-            Ok(i64::try_from(whole).map_or(Constant::Large(whole), |small| Constant::Value(small.into())))
-        }
+        (Ok(whole), _) => Ok(Constant::of_whole(whole)),
         (_, Ok(float)) if !float.is_nan() => Ok(Constant::Value(Value::Float(float))),
         _ => Err("this is no number; text and dates go in single quotes"),
     }

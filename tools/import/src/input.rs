@@ -17,8 +17,8 @@ pub const BATCH_ROWS: usize = 8192;
 /// A larger batch is read in steps of this size, which bounds what a reader needs beside it.
 const STEP_BYTES: usize = 64 << 20;
 
-pub struct Input {
-    reader: Box<dyn Reader>,
+pub struct Input<R: ?Sized = dyn Reader> {
+    reader: Box<R>,
     /// None for codes, and for ids that stand one on a line.
     pub(crate) format: Option<Format>,
     found: Found,
@@ -35,6 +35,17 @@ impl Input {
     pub fn open(path: &Path, options: &Options) -> Result<Input> {
         let name = name_of(path);
         let (format, reader) = guarded(|| open_reader(path, options)).context(name.clone())?;
+        Input::new(name, format, reader, options)
+    }
+}
+
+impl<R: Reader + ?Sized> Input<R> {
+    pub(crate) fn new(
+        name: String,
+        format: Option<Format>,
+        reader: Box<R>,
+        options: &Options,
+    ) -> Result<Self> {
         let mut found = reader.found().clone();
         if let (Some(ids), Some(kind)) = (&mut found.ids, options.settled_id_kind()) {
             ids.kind = kind;
@@ -137,10 +148,12 @@ impl Input {
 
     /// The vectors of the batch that was read last. Sparse ones have the largest dimension so far.
     pub fn vectors(&self) -> Result<Vectors<'_>> {
-        Ok(match self.found.element {
-            Element::Sparse => self.rows.sparse.vectors(self.found.dim)?,
-            element => Vectors::from_bytes(&self.rows.vectors, element, self.found.dim)?,
-        })
+        Ok(self.rows.as_vectors(self.found.element, self.found.dim)?)
+    }
+
+    /// Hands over that whole batch.
+    pub fn take_rows(&mut self) -> Rows {
+        std::mem::take(&mut self.rows)
     }
 
     /// Its ids, if the file has any.

@@ -40,7 +40,7 @@ pub use reader::{Found, FoundField, FoundIds, Reader, Rows, canonical_number};
 pub use source::{Source, check_stdin_used_once, is_dash, is_stream, name_of};
 pub use sparse::SparseRows;
 #[cfg(feature = "arrow")]
-pub use tables::write_parquet;
+pub use tables::{read_record_batches, write_parquet};
 pub use text::{SVMLIGHT_FIELDS, is_timestamp};
 pub use truth::read_truth;
 pub use wording::{counted, some_of};

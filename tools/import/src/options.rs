@@ -123,7 +123,8 @@ impl Options {
         is_skipped
     }
 
-    pub(crate) fn unmet_skip(&self) -> Option<&String> {
+    /// A name in `skip_columns` that no input has had.
+    pub fn unmet_skip(&self) -> Option<&String> {
         let met = self.met_skips.lock().unwrap_or_else(PoisonError::into_inner);
         self.skip_columns.iter().find(|&name| !met.contains(name))
     }

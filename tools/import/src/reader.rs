@@ -1,6 +1,6 @@
 //! What every format is opened as.
 
-use annfile::{Column, Element, FieldType, Id, IdKind};
+use annfile::{Column, Element, FieldType, Id, IdKind, Vectors};
 use anyhow::Result;
 
 use crate::SparseRows;
@@ -64,6 +64,14 @@ pub struct Rows {
 }
 
 impl Rows {
+    /// `element` and `dim` are those that were [`Found`].
+    pub fn as_vectors(&self, element: Element, dim: usize) -> annfile::Result<Vectors<'_>> {
+        match element {
+            Element::Sparse => self.sparse.vectors(dim),
+            element => Vectors::from_bytes(&self.vectors, element, dim),
+        }
+    }
+
     /// Keeps the allocations.
     pub fn clear(&mut self) {
         self.count = 0;

@@ -10,6 +10,7 @@ mod values;
 mod vectors;
 
 pub use export::write_parquet;
+pub use reader::read_record_batches;
 
 /// The members of a struct column of this name are fields, whatever they are called.
 const FIELDS_COLUMN: &str = "fields";

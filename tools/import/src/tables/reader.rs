@@ -3,7 +3,7 @@
 use annfile::{Column, Element, FieldType, IdKind, MAX_DIM, Value};
 use anyhow::{Context, Result, bail, ensure};
 use arrow_array::RecordBatch;
-use arrow_schema::DataType;
+use arrow_schema::{DataType, Schema};
 
 use super::TYPE_KEY;
 use super::ahead::read_ahead;
@@ -12,7 +12,7 @@ use super::values::{UUID, item_type, split_lists, values_of};
 use super::vectors::{Wanted, append_columns, append_lists, append_sparse, element_of};
 use crate::convert::id_of;
 use crate::wording::{in_column, quoted};
-use crate::{Candidate, Found, FoundField, FoundIds, Reader, Rows, Shape, VectorColumns};
+use crate::{Candidate, Found, FoundField, FoundIds, Input, Options, Reader, Rows, Shape, VectorColumns};
 
 pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
@@ -25,7 +25,23 @@ struct TableReader {
     rows_read: u64,
 }
 
-pub fn open(mut plan: Plan, batches: Batches) -> Result<Box<dyn Reader>> {
+pub fn open(plan: Plan, batches: Batches) -> Result<Box<dyn Reader>> {
+    Ok(Box::new(start(plan, read_ahead(batches))?))
+}
+
+/// Reads batches that are in memory, or that another library decodes. Messages call them `name`.
+pub fn read_record_batches(
+    name: &str,
+    schema: &Schema,
+    batches: impl Iterator<Item = Result<RecordBatch>> + Send + 'static,
+    options: &Options,
+) -> Result<Input<dyn Reader + Send>> {
+    let reader = Plan::new(schema, None, options).and_then(|plan| start(plan, Box::new(batches)));
+    let reader: Box<dyn Reader + Send> = Box::new(reader.context(name.to_owned())?);
+    Input::new(name.to_owned(), None, reader, options)
+}
+
+fn start(mut plan: Plan, batches: Batches) -> Result<TableReader> {
     let fields = plan.picks.fields.iter().map(|&place| {
         let Candidate { name, shape, .. } = &plan.candidates[place];
         let field_type = if let Shape::Field(field_type) = shape { Some(*field_type) } else { None };
@@ -40,10 +56,9 @@ pub fn open(mut plan: Plan, batches: Batches) -> Result<Box<dyn Reader>> {
         notes: std::mem::take(&mut plan.notes),
         ..plan.picks.found(&plan.candidates)
     };
-    let mut reader =
-        TableReader { plan, found, batches: read_ahead(batches).fuse(), rest: None, rows_read: 0 };
+    let mut reader = TableReader { plan, found, batches: batches.fuse(), rest: None, rows_read: 0 };
     reader.find_vector_type()?;
-    Ok(Box::new(reader))
+    Ok(reader)
 }
 
 fn describe(shape: &Shape) -> String {
