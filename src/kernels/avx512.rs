@@ -28,7 +28,10 @@ impl Simd for Avx512 {
     type Total = __m512i;
     type Keys = __m512d;
 
-    const HAS_MANY_REGISTERS: bool = true;
+    #[inline(always)]
+    fn has_many_registers(self) -> bool {
+        true
+    }
 
     #[inline(always)]
     fn enter<R>(self, kernel: impl FnOnce() -> R) -> R {

@@ -216,7 +216,8 @@ impl Pool {
 #[inline(always)]
 fn insert<S: Simd>(simd: S, blocks: &mut [[f64; 8]], key: f64) {
     // In a short array a search costs more than passing over the blocks that do not change.
-    let first = if blocks.len() > 8 { blocks.partition_point(|block| block[7] <= key) } else { 0 };
+    let short = if simd.has_many_registers() { 32 } else { 8 };
+    let first = if blocks.len() > short { blocks.partition_point(|block| block[7] <= key) } else { 0 };
     let (key, mut carry) = (simd.splat_key(key), simd.splat_key(f64::NEG_INFINITY));
     for block in &mut blocks[first..] {
         carry = simd.merge_key(block, carry, key);

@@ -35,6 +35,12 @@ impl Simd for Portable {
     type Total = i32;
     type Keys = f64;
 
+    /// So the kernels' tests run the wide tiles on any CPU.
+    #[inline(always)]
+    fn has_many_registers(self) -> bool {
+        cfg!(test)
+    }
+
     #[inline(never)]
     fn enter<R>(self, kernel: impl FnOnce() -> R) -> R {
         kernel()

@@ -78,7 +78,7 @@ impl Operands<'_> {
     #[inline(always)]
     fn multiply<S: Simd>(&self, simd: S, keys: &mut [Vec<[f32; 16]>; PRODUCT_QUERIES]) {
         let blocks = self.panel.steps.len();
-        let in_pairs = if S::HAS_MANY_REGISTERS { blocks / 2 * 2 } else { 0 };
+        let in_pairs = if simd.has_many_registers() { blocks / 2 * 2 } else { 0 };
         for block in (0..in_pairs).step_by(2) {
             self.tile::<_, PRODUCT_QUERIES, 2>(simd, 0, block, keys);
         }

@@ -33,7 +33,10 @@ impl Kernels {
         with_simd!(self, simd => {
             for (rows, out) in rows.chunks(TILE_ROWS * inputs).zip(out.chunks_mut(TILE_ROWS * outputs)) {
                 if rows.len() == TILE_ROWS * inputs {
-                    full_tile(simd, map, rows, out, shorts);
+                    match simd.has_many_registers() {
+                        true => tile::<_, TILE_ROWS, 4>(simd, map, rows, out, shorts),
+                        false => tile::<_, TILE_ROWS, 1>(simd, map, rows, out, shorts),
+                    }
                     continue;
                 }
                 for (row, out) in rows.chunks(inputs).zip(out.chunks_mut(outputs)) {
@@ -41,15 +44,6 @@ impl Kernels {
                 }
             }
         })
-    }
-}
-
-#[inline(always)]
-fn full_tile<S: Simd>(simd: S, map: Projection, rows: &[Plane], out: &mut [Plane], shorts: &mut [Line]) {
-    if S::HAS_MANY_REGISTERS {
-        tile::<_, TILE_ROWS, 4>(simd, map, rows, out, shorts)
-    } else {
-        tile::<_, TILE_ROWS, 1>(simd, map, rows, out, shorts)
     }
 }
 

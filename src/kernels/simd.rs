@@ -39,7 +39,10 @@ pub(crate) trait Simd: Copy {
     type Keys: Copy;
 
     /// Whether 16 running sums fit the registers. Such CPUs need that many to keep their multipliers busy.
-    const HAS_MANY_REGISTERS: bool = false;
+    #[inline(always)]
+    fn has_many_registers(self) -> bool {
+        false
+    }
 
     /// Runs `kernel` in a function that is compiled for this instruction set.
     fn enter<R>(self, kernel: impl FnOnce() -> R) -> R;
