@@ -82,7 +82,7 @@ impl CodePanel {
                     *place = code;
                 }
                 for (word, lines) in lines.chunks_mut(16).enumerate() {
-                    for (nibbles, bytes) in lines.chunks_exact_mut(2).zip(transposed(&block, 8 * word)) {
+                    for (nibbles, bytes) in lines.as_chunks_mut::<2>().0.iter_mut().zip(transposed(&block, 8 * word)) {
                         let bytes = simd.load_line(&zerocopy::transmute!(bytes));
                         nibbles[0] = simd.store_line(simd.field(bytes, 4, 4));
                         nibbles[1] = simd.store_line(simd.field(bytes, 0, 4));

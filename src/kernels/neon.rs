@@ -175,7 +175,6 @@ fn shorts(low: float32x4_t, high: float32x4_t) -> int16x8_t {
     vqmovn_high_s32(vqmovn_s32(vcvtnq_s32_f32(low)), vcvtnq_s32_f32(high))
 }
 
-/// The intrinsic for this instruction is not stable yet.
 #[inline]
 #[target_feature(enable = "neon,dotprod")]
 fn sdot(mut sums: int32x4_t, a: int8x16_t, b: int8x16_t) -> int32x4_t {

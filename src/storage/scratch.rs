@@ -42,7 +42,7 @@ impl Scratch {
     pub fn buffer<T: FromBytes>(&self, len: usize) -> Result<Buffer<T>> {
         let bytes = len * size_of::<T>();
         let has_room = |account: &&Arc<AtomicU64>| {
-            account.fetch_update(Relaxed, Relaxed, |free| free.checked_sub(bytes as u64)).is_ok()
+            account.try_update(Relaxed, Relaxed, |free| free.checked_sub(bytes as u64)).is_ok()
         };
         let is_small = bytes <= SMALL_BYTES;
         let account =

@@ -158,8 +158,7 @@ impl Record {
             ["revised", ""][row % 2].into(),
         ];
         let is_null = |field: usize| field >= fields || (row + field) % 11 == 10;
-        let values =
-            values.into_iter().enumerate().map(|(field, value)| Some(value).filter(|_| !is_null(field)));
+        let values = values.into_iter().enumerate().map(|(field, value)| (!is_null(field)).then_some(value));
         Record {
             vector: random.normal_rows(1, Catalogue::DIM).values,
             values: values.map(Value::from).collect(),

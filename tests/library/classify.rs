@@ -127,7 +127,7 @@ fn exact_labels_are_those_of_the_model() {
     for (rows, classes, values) in [(5, 1, 9), (200, 7, 1), (300, 5, 3), (4000, 3, 30), (600, 400, 12)] {
         let mut classes: Vec<_> = draw(random, rows, classes).into_iter().map(Some).collect();
         classes.iter_mut().step_by(9).for_each(|class| *class = None);
-        classes[1] = Some(-1).filter(|_| rows > 5);
+        classes[1] = (rows > 5).then_some(-1);
         let examples = Examples::new(grid(random, rows, 4, values), classes, Method::default());
         let (queries, bags) = (grid(random, 90, 4, values + 1), draw(random, 90, 20));
         examples.check(&examples.classifier(Quality::Exact), &queries, queries.vectors(), &bags);

@@ -79,7 +79,7 @@ fn nonsense_in_what_steers_a_search_only_costs_recall() {
                 let _blame = Blame(format!("{}, section {}: {word:#x}", specimen.recipe.name, section.kind));
                 let (mut bytes, one_in) = (specimen.bytes.clone(), random.pick(&[1, 2, 20]));
                 // The heads of tables and postings stay, as their sizes depend on them.
-                for place in bytes[section.range.clone()].chunks_exact_mut(4).skip(9) {
+                for place in bytes[section.range.clone()].as_chunks_mut::<4>().0.iter_mut().skip(9) {
                     if random.below(one_in) == 0 {
                         place.copy_from_slice(&word.to_le_bytes());
                     }

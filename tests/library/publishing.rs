@@ -4,6 +4,7 @@
 use crate::case::{Case, Folder};
 use crate::data::Random;
 use annfile::{Build, Builder, Error, ErrorKind, Index, Metric, Progress, Quality, Vectors};
+use std::assert_matches;
 use std::fs::{self, File};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -36,7 +37,7 @@ fn nothing_is_replaced_unless_asked_for() {
     assert!(!folder.file().exists());
     early.finish().unwrap();
     for error in [late.finish().err(), folder.builder(1).start().err()] {
-        assert!(matches!(&error, Some(Error::Exists { path }) if *path == folder.file()), "{error:?}");
+        assert_matches!(&error, Some(Error::Exists { path }) if *path == folder.file());
     }
     assert_only_file_has(&folder, 1.0);
 }

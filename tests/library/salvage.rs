@@ -6,6 +6,7 @@ use crate::damage::Blame;
 use crate::data::{ELEMENTS, Random};
 use crate::layout::{BLOCK, FIRST_COMMIT, Layout, SLOTS, kind, number, repair_checksums, set_number};
 use annfile::{Element, Error, ErrorKind, IdSet, Result, Salvaged, Store, Vectors, Writer, fsck};
+use std::assert_matches;
 use std::collections::BTreeSet;
 
 struct Outcome {
@@ -262,10 +263,10 @@ fn the_least_budget_of_a_build_is_enough() {
     let (folder, rows) = (Folder::new(), Random::new(161).normal_rows(2500, 64));
     let expected = rows_of(&folder.builder(64).build(rows.vectors()).unwrap()).unwrap();
     let (least, writer) = (least_budget(&rows), Writer::new(folder.path().join("new.ann")));
-    assert!(matches!(
+    assert_matches!(
         writer.clone().memory(least - 1).salvage(folder.file()),
         Err(Error::BudgetTooSmall { .. })
-    ));
+    );
     let index = writer.memory(least).salvage(folder.file()).unwrap().index;
     assert!(rows_of(&index).unwrap() == expected && index.info().unwrap().segments[0].index.is_some());
 }
@@ -335,6 +336,6 @@ fn nonsense_under_fresh_checksums_never_reaches_the_new_file() {
         bytes[offset] ^= 1 << random.below(8);
         repair_checksums(&mut bytes);
         let kind = salvage(&bytes).err().map(|error| error.kind());
-        assert!(matches!(kind, None | Some(ErrorKind::TooNew)), "{kind:?}");
+        assert_matches!(kind, None | Some(ErrorKind::TooNew));
     }
 }

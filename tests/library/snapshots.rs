@@ -6,6 +6,7 @@ use crate::data::{Random, Rows};
 use crate::layout::{repair_checksums, set_number};
 use crate::ledger::{Ledger, table_of};
 use annfile::{Error, ErrorKind, Index, Quality, Result, Writer};
+use std::assert_matches;
 use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -81,7 +82,7 @@ fn a_second_writer_waits_as_long_as_it_is_told() {
     }
     let patient = ledger.writer.clone().wait(Duration::MAX);
     let cancelled = patient.clone().cancel_on(Arc::new(AtomicBool::new(true))).begin();
-    assert!(matches!(cancelled, Err(Error::Cancelled)));
+    assert_matches!(cancelled, Err(Error::Cancelled));
     assert!(Index::open(ledger.case.folder.file()).unwrap().is_empty());
     drop(held);
     assert!(changes(&ledger.writer.clone().wait(Duration::ZERO)).iter().all(Result::is_ok));
@@ -135,10 +136,7 @@ fn a_file_too_new_to_modify_is_only_read() {
     assert!(table_of(&Index::open(later.file()).unwrap()) == ledger.table);
     let merged = Writer::new(other.file()).merge(&[later.file()]).map(drop);
     for result in changes(&Writer::new(later.file())).into_iter().chain([merged]) {
-        assert!(
-            matches!(&result, Err(Error::TooNew { path, number: 99, .. }) if *path == later.file()),
-            "{result:?}"
-        );
+        assert_matches!(&result, Err(Error::TooNew { path, number: 99, .. }) if *path == later.file());
     }
     assert!(later.bytes() == bytes);
     other.assert_holds(&[]);

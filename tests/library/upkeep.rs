@@ -7,6 +7,7 @@ use crate::ledger::{Ledger, segments, table_of};
 use annfile::{
     Builder, Disk, Element, Error, ErrorKind, Id, Metric, Operation, Quality, Store, Thresholds, Writer,
 };
+use std::assert_matches;
 use std::collections::HashSet;
 use std::io;
 use std::sync::Arc;
@@ -156,7 +157,7 @@ fn compaction_keeps_to_a_budget_and_matches_a_fresh_build() {
     let cancel = Arc::new(AtomicBool::new(false));
     let cancelling = ledger.writer.clone().cancel_on(cancel.clone());
     let result = cancelling.progress(move |step| cancel.store(step.done > 0, Relaxed)).compact();
-    assert!(matches!(result, Err(Error::Cancelled)), "{result:?}");
+    assert_matches!(result, Err(Error::Cancelled));
     assert!(ledger.case.folder.bytes() == before);
 
     ledger.writer.clone().memory(least).compact().unwrap();
@@ -197,7 +198,7 @@ fn merge_joins_live_rows_and_leaves_its_sources() {
     }
     assert!(parts.each_ref().map(|part| part.case.folder.bytes()) == before);
 
-    assert!(matches!(parts[1].writer.merge(&sources), Err(Error::Exists { .. })));
+    assert_matches!(parts[1].writer.merge(&sources), Err(Error::Exists { .. }));
     parts[1].writer.clone().overwrite(true).merge(&sources).unwrap();
     let first = parts[0].table.clone();
     parts[1].table.extend(first);
@@ -215,7 +216,7 @@ fn merge_refuses_clashing_ids_and_schemas_by_name() {
     let error = writer.merge(&files).unwrap_err();
     let Error::IdClash { id, first, second } = error else { panic!("{error}") };
     assert_eq!((id.number().unwrap(), &first, &second), (77, &files[0], &files[2]));
-    assert!(matches!(writer.merge(&[&files[1], &files[1]]), Err(Error::IdClash { id: Id::Number(2), .. })));
+    assert_matches!(writer.merge(&[&files[1], &files[1]]), Err(Error::IdClash { id: Id::Number(2), .. }));
 
     for (other, what, [ours, theirs]) in [
         (Ledger::new(8), "dimension", ["9", "8"]),
@@ -289,9 +290,8 @@ fn a_budget_too_small_for_one_merge_does_not_stop_the_others() {
         let mut entry = ledger.begin();
         entry.add(&rows.select(first..first + batch));
         let upkeep = entry.transaction.commit().unwrap().upkeep;
-        failures += upkeep
-            .inspect_err(|error| assert!(matches!(error, Error::BudgetTooSmall { .. })))
-            .is_err() as usize;
+        failures += upkeep.inspect_err(|error| assert_matches!(error, Error::BudgetTooSmall { .. })).is_err()
+            as usize;
     }
     let segments = ledger.check().index.info().unwrap().segments;
     assert!(failures > 0 && segments.len() <= 10, "{failures} failures, {segments:?}");

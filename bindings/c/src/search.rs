@@ -72,7 +72,7 @@ impl<'a> annfile_search_options<'a> {
             (false, 0.0) => search,
             (false, _) => return Err(Failure::invalid("radius is set, but has_radius is not")),
         };
-        Ok(self.filter.map_or(search, |filter| search.filter(filter.restriction())))
+        Ok(if let Some(filter) = self.filter { search.filter(filter.restriction()) } else { search })
     }
 
     #[inline]

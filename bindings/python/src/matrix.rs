@@ -71,7 +71,7 @@ impl<'py> Matrix<'py> {
                 // element's size. `self` keeps it alive, and NumPy allocates even for an empty one. As with
                 // NumPy's own functions, no other thread may write to an array that a call is reading.
                 let bytes = unsafe {
-                    let start = (*array.as_array_ptr()).data;
+                    let start = (*numpy::npyffi::_PyArray_GET_ITEM_DATA(array.as_array_ptr())).data;
                     std::slice::from_raw_parts(start.cast::<u8>(), array.len() * element.bytes())
                 };
                 Vectors::from_bytes(bytes, *element, array.shape()[array.ndim() - 1])?

@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use annfile::{Element, Vectors};
 use annfile_import::{Input, Options, Purpose, Reader, Rows, Target, read_record_batches};
 use arrow_array::RecordBatchReader;
-use arrow_array::ffi_stream::{ArrowArrayStreamReader, FFI_ArrowArrayStream};
+use arrow_array::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
@@ -94,7 +94,7 @@ impl Table {
         let name = format!("the table of {role}");
         // A producer may have threads of its own that need the GIL.
         let open = || {
-            let batches = ArrowArrayStreamReader::try_new(stream)?;
+            let batches = RecordBatchStreamReader::try_new(stream)?;
             read_record_batches(&name, &batches.schema(), batches.map(|batch| Ok(batch?)), &options)
         };
         let input = capsule.py().detach(open).map_err(refusal)?;

@@ -72,7 +72,7 @@ pub fn run_script(script: &[u8], ignored: Option<SyncKind>) -> Checked<Tally> {
     let (most_segment_rows, spare_bytes) = (dice.pick(&[170, 170, 100, 24]), dice.pick(&[0, 100_000]));
     let mut simulation = Simulation::new(Thresholds { most_segment_rows, spare_bytes, ..low_thresholds() });
     simulation.site.form = dice.pick(&[Form::Default, Form::Default, Form::Hashed, Form::Sparse]);
-    for (number, bytes) in script.chunks_exact(STEP_BYTES).enumerate().skip(1) {
+    for (number, bytes) in script.as_chunks::<STEP_BYTES>().0.iter().enumerate().skip(1) {
         let mut dice = Dice::loaded(u64::from(crc32fast::hash(bytes)), bytes);
         let (fault, sequel) = (plan_fault(&mut dice), dice.below(8));
         let step = Step::plan(simulation.visible.as_deref(), &mut dice);

@@ -51,7 +51,7 @@ impl Candidate {
     /// For the indices of sparse vectors, such as `vector.indices`, what stands before that word.
     pub(crate) fn sparse_prefix(&self) -> Option<&str> {
         let (prefix, word) = self.name.split_at(self.name.rfind('.').map_or(0, |dot| dot + 1));
-        Some(prefix).filter(|_| word.eq_ignore_ascii_case("indices") && !self.only_field)
+        (word.eq_ignore_ascii_case("indices") && !self.only_field).then_some(prefix)
     }
 
     /// As the index of a pandas or R data frame is in CSV.

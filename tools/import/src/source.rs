@@ -118,7 +118,7 @@ impl Source {
     fn from_file(mut file: File, scratch_folder: Option<&Path>) -> Result<Self> {
         file.rewind()?;
         let source = Source::from_stream(file.try_clone()?, scratch_folder)?;
-        let total_bytes = Some(file.metadata()?.len()).filter(|_| !source.gzipped);
+        let total_bytes = (!source.gzipped).then_some(file.metadata()?.len());
         Ok(Source { file: Some(file), total_bytes, ..source })
     }
 

@@ -55,13 +55,13 @@ fn ends_in_number(line: &[u8]) -> bool {
 
 /// None if the first line is not a header after all, but a row of two numbers.
 fn word2vec(header: Header, lines: &[&[u8]], text: &[u8]) -> Option<Format> {
-    let Some(first) = lines.first() else { return Some(Format::Word2vec).filter(|_| header.rows != 1) };
+    let Some(first) = lines.first() else { return (header.rows != 1).then_some(Format::Word2vec) };
     let (word, count) = split_numbers(first, header.dim);
     let is_text = !has_control_bytes(text) && str::from_utf8(text).is_ok();
     match () {
         () if count == header.dim && count > 0 => Some(Format::Word2vec),
         () if !is_text => Some(Format::Word2vecBinary),
-        () => Some(Format::Word2vec).filter(|_| count > 1 || !is_number(word.trim_ascii()) && header.dim > 0),
+        () => (count > 1 || !is_number(word.trim_ascii()) && header.dim > 0).then_some(Format::Word2vec),
     }
 }
 

@@ -7,7 +7,7 @@ use crate::text::most_frequent;
 use crate::text::shapes::{Look, SAMPLE_ROWS};
 
 /// In the order of preference. Commas also stand within lists and numbers, so they show the least.
-pub const SEPARATORS: [u8; 4] = [b'\t', b';', b',', b'|'];
+pub const SEPARATORS: [u8; 4] = *b"\t;,|";
 
 /// The separator that a first line such as `sep=;` tells Excel, and the bytes up to the end of that line.
 pub fn stated(sample: &Block) -> Option<(u8, usize)> {

@@ -14,7 +14,8 @@ fn main() -> Result<()> {
         bail!("usage: rust-loop INDEX QUERIES")
     };
     let index = Index::open(index)?;
-    let queries: Vec<f32> = std::fs::read(queries)?.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect();
+    let queries: Vec<f32> =
+        std::fs::read(queries)?.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect();
     for way in std::io::stdin().lines() {
         let start = Instant::now();
         if way? == "batch" {
