@@ -10,15 +10,14 @@ import sys
 import tempfile
 from functools import partial
 
+import annfile
+import annfile.ray
 import numpy as np
 import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import ray
-
-import annfile
-import annfile.ray
 
 ROWS, DIM = 10_001, 12
 RANDOM = np.random.default_rng(8)

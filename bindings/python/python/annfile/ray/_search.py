@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import ray
@@ -14,6 +14,9 @@ from .._values import listed_ids
 from ..errors import InputError, MissingIdError
 from ._cluster import gather, init
 from ._folder import Manifest, Shard
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 Hits = tuple[NDArray[Any], NDArray[np.float64]]
 
@@ -98,7 +101,7 @@ class ShardedIndex:
         """Ends the actors. Dropping the index does so too."""
         self._actors = []
 
-    def __enter__(self) -> "ShardedIndex":
+    def __enter__(self) -> "Self":
         return self
 
     def __exit__(self, *_: object) -> None:
