@@ -85,7 +85,7 @@ def test_filters(papers, where, params, rows):
     ("yeer = 1", None, "year"),
     ("year = ?", [], "no parameter is left"),
     ("year = ?", [1, 2], "have no ?"),
-    ("year = ?", [[1]], "only `IN ?`"),
+    ("year = ?", [[1]], "which only `IN"),
     ("year IN ?", [["a"]], "integer"),
     ("year = ?", [b"1"], "parameter 0"),
 ])

@@ -46,8 +46,10 @@ def test_sparse_and_dense_samples_mix(rows):
 
 def test_it_feeds_dbscan():
     points, blobs = make_blobs(4000, 16, centers=5, random_state=0)
-    pipeline = make_pipeline(KNeighborsTransformer(n_neighbors=15), DBSCAN(eps=6, metric="precomputed"))
-    assert adjusted_rand_score(blobs, pipeline.fit_predict(points)) > 0.99
+    ours, theirs = (make_pipeline(kind(n_neighbors=15), DBSCAN(eps=6, metric="precomputed")).fit_predict(points) for kind in
+                    (KNeighborsTransformer, neighbors.KNeighborsTransformer))
+    # Even on the exact graph, a point that is nobody's neighbour is left out of its blob.
+    assert adjusted_rand_score(blobs, ours) > max(0.9, adjusted_rand_score(blobs, theirs) - 0.02)
 
 
 def test_it_feeds_tsne():
