@@ -83,9 +83,7 @@ impl<'a, 'c> Contest<'a, 'c> {
     fn shortlist(&mut self) -> Result<()> {
         let Pools { classifier, classes, .. } = &*self.pools;
         let queries = self.descriptors.gather(self.rows.iter().copied())?;
-        for (descriptor, hits) in
-            classifier.nearest(queries.vectors()?, tune("SL", SHORTLIST))?.iter().enumerate()
-        {
+        for (descriptor, hits) in classifier.nearest(queries.vectors()?, SHORTLIST)?.iter().enumerate() {
             for hit in hits {
                 let class = classes.binary_search(&classifier.label_of(hit)?);
                 let listed = &mut self.listed[class.map_err(|_| classifier.inconsistent())?];
@@ -150,9 +148,6 @@ impl<'a, 'c> Contest<'a, 'c> {
             for (number, Entry { open, .. }) in entries.iter_mut().enumerate() {
                 asked.extend(open.drain(open.len().saturating_sub(step)..).map(|place| (number, place)));
             }
-            if tune("DBG", 0) > 0 {
-                eprintln!("class {class} step {step} asked {}", asked.len());
-            }
             let rows =
                 asked.iter().map(|&(number, place)| self.rows[self.bags[entries[number].bag].start + place]);
             let costs = self.pools.costs(class, self.descriptors.gather(rows)?.vectors()?)?;
@@ -160,11 +155,7 @@ impl<'a, 'c> Contest<'a, 'c> {
                 .into_iter()
                 .zip(costs)
                 .for_each(|((number, place), cost)| entries[number].costs[place] = cost);
-            step = step.saturating_mul(tune("GR", GROWTH));
+            step = step.saturating_mul(GROWTH);
         }
     }
-}
-
-fn tune(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |text| text.parse().unwrap())
 }
