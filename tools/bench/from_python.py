@@ -4,7 +4,7 @@
     cargo build --release -p annfile-python --example rust-loop
     from_python.py fashion-784 sift-128
 
-Searches are for 10 hits at the default recall. The sides take turns, and each one's best round counts.
+Searches are for 10 hits at the default recall. The sides take turns, and each figure is the median of the rounds.
 Indexes are kept under $ANNFILE_DATA/indexes.
 """
 import argparse
@@ -16,6 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 import annfile
 import numpy as np
@@ -31,8 +32,8 @@ def in_rust(index, queries):
         queries.tofile(file.name)
         with subprocess.Popen([RUST_LOOP, index.path, file.name], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                               text=True) as rust:
-            def seconds(way):
-                print(way, file=rust.stdin, flush=True)
+            def seconds(way, threads=1):
+                print(way, threads, file=rust.stdin, flush=True)
                 return float(rust.stdout.readline())
 
             yield seconds
@@ -44,8 +45,9 @@ def timed(work, *arguments):
     return time.perf_counter() - start
 
 
-def best(rounds, *timers):
-    return np.min([[timer() for timer in timers] for _ in range(rounds)], axis=0)
+def turns(rounds, *timers):
+    """The seconds of each timer, by round."""
+    return np.transpose([[timer() for timer in timers] for _ in range(rounds)])
 
 
 def one_by_one(index, queries):
@@ -62,9 +64,8 @@ def one_call(folder):
     index = annfile.build(Path(folder, "ten.ann"), rng.random((10, 16), np.float32))
     queries = rng.random((2000, 16), np.float32)
     with in_rust(index, queries) as rust:
-        seconds = best(200, partial(timed, one_by_one, index, list(queries)), partial(rust, "single"))
-    ours, theirs = 1e6 * seconds / len(queries)
-    print(f"one call, 10 rows: {ours:.2f} µs from Python, {theirs:.2f} µs in Rust, {ours - theirs:.2f} µs more")
+        ours, theirs = 1e6 * turns(200, partial(timed, one_by_one, index, list(queries)), partial(rust, "single")) / len(queries)
+    print(f"one call, 10 rows: {median(ours):.2f} µs from Python, {median(theirs):.2f} in Rust, {median(ours - theirs):.2f} more")
 
 
 def index_of(name):
@@ -78,22 +79,23 @@ def index_of(name):
 
 def on_set(name, rounds):
     index, queries = index_of(name), np.load(DATA / name / "queries.npy").astype(np.float32)
-    with in_rust(index, queries) as rust:
-        ours, theirs = len(queries) / best(rounds, partial(timed, as_batch, index, queries), partial(rust, "batch"))
-    print(f"{name}, batches: {ours:,.0f} queries/s from Python, {theirs:,.0f} in Rust, {ours / theirs:.2f} times")
-    with ThreadPoolExecutor(2) as threads:
-        for way, search, given in ("batches", as_batch, queries), ("single queries", one_by_one, list(queries)):
-            def each_thread(count, search=search, given=given):
-                return timed(lambda: list(threads.map(search, [index] * count, [given] * count))) / count
+    with in_rust(index, queries) as rust, ThreadPoolExecutor(1) as pool:
+        def in_two_threads(search, given):
+            other = pool.submit(search, index, given)
+            search(index, given)
+            other.result()
 
-            one, two = len(queries) / best(rounds, partial(each_thread, 1), partial(each_thread, 2))
-            print(f"{name}, {way}: {one:,.0f} queries/s on one thread, {two:,.0f} on two, {two / one:.2f} times")
+        for way, search, given in ("batch", as_batch, queries), ("single", one_by_one, list(queries)):
+            one, rust_one, two, rust_two = turns(rounds, partial(timed, search, index, given), partial(rust, way),
+                                                 partial(timed, in_two_threads, search, given), partial(rust, way, 2))
+            print(f"{name}, {way}: {len(queries) / median(one):,.0f} queries/s from Python, {median(rust_one / one):.2f} times "
+                  f"Rust's; two threads give {median(2 * one / two):.2f} times one, and in Rust {median(2 * rust_one / rust_two):.2f}")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sets", nargs="*")
-    parser.add_argument("--rounds", type=int, default=10)
+    parser.add_argument("--rounds", type=int, default=15)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         one_call(folder)

@@ -1,5 +1,6 @@
 //! Results that C reads as plain structs, together with the memory that they point to.
 
+use crate::search::annfile_hit;
 use crate::status::{Result, release};
 use std::any::Any;
 use std::ffi::c_char;
@@ -7,6 +8,8 @@ use std::ffi::c_char;
 /// Keeps arrays alive, and in place, for a result.
 #[derive(Default)]
 pub struct Arena {
+    /// Apart from the other arrays, which would cost a small search two more allocations.
+    pub hits: Vec<annfile_hit>,
     arrays: Vec<Box<dyn Any>>,
     strings: Vec<Vec<u8>>,
 }

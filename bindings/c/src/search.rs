@@ -10,6 +10,7 @@ use crate::status::{Failure, Result, annfile_status, guard};
 use crate::values::{annfile_value, values_of};
 use annfile::{AsId, Hit, Index, Search};
 use std::mem::MaybeUninit;
+use std::ptr::null;
 
 /// How to search. Set at most one of `recall`, `effort` and `exact`.
 #[repr(C)]
@@ -75,21 +76,19 @@ impl<'a> annfile_search_options<'a> {
         Ok(if let Some(filter) = self.filter { search.filter(filter.restriction()) } else { search })
     }
 
+    /// The hits of `arena` must have room for `found`, so that the earlier ones stay in place.
     #[inline]
     fn present(&self, found: &[Hit], index: &Index, arena: &mut Arena) -> Result<annfile_hits> {
-        let bare = |hit: &Hit| annfile_hit {
-            id: annfile_id::new(hit.id.as_id(), arena),
-            distance: hit.distance,
-            fields: std::ptr::null(),
-        };
-        let mut hits: Vec<_> = found.iter().map(bare).collect();
-        let field_count = if self.with_fields { index.fields().len() } else { 0 };
-        if field_count > 0 {
-            for (hit, found) in hits.iter_mut().zip(found) {
-                hit.fields = values_of(&index.fields_of(found)?, arena);
-            }
+        let (first, field_count) =
+            (arena.hits.len(), if self.with_fields { index.fields().len() } else { 0 });
+        assert!(first + found.len() <= arena.hits.capacity());
+        for hit in found {
+            let fields = if field_count > 0 { values_of(&index.fields_of(hit)?, arena) } else { null() };
+            let id = annfile_id::new(hit.id.as_id(), arena);
+            arena.hits.push(annfile_hit { id, distance: hit.distance, fields });
         }
-        Ok(annfile_hits { hits: arena.array(hits), count: found.len(), field_count })
+        let hits = if found.is_empty() { null() } else { arena.hits.as_ptr().wrapping_add(first) };
+        Ok(annfile_hits { hits, count: found.len(), field_count })
     }
 }
 
@@ -110,7 +109,10 @@ pub unsafe extern "C" fn annfile_search(
         let query = unsafe { slice(query, dim, "query") }?;
         let options = options.copied().unwrap_or_default();
         let found = options.apply(index.search(query).top(k))?.run()?;
-        *hits = hand_out(|arena| options.present(&found, index, arena))?;
+        *hits = hand_out(|arena| {
+            arena.hits = Vec::with_capacity(found.len());
+            options.present(&found, index, arena)
+        })?;
         Ok(())
     })
 }
@@ -137,6 +139,7 @@ pub unsafe extern "C" fn annfile_search_batch(
         let options = options.copied().unwrap_or_default();
         let found = options.apply(index.search_batch(queries).top(k).threads(options.threads))?.run()?;
         *answers = hand_out(|arena| {
+            arena.hits = Vec::with_capacity(found.iter().map(<[Hit]>::len).sum());
             let queries =
                 found.iter().map(|hits| options.present(hits, index, arena)).collect::<Result<_>>()?;
             Ok(annfile_answers { queries: arena.array(queries), count: found.len() })
