@@ -13,8 +13,8 @@ use crate::kernels::{
 use crate::metric::Metric;
 use crate::vectors::{Element, MAX_SPARSE_DIM, Vectors};
 
-/// Candidates are prefetched so many at a time, one run ahead.
-const RUN: usize = 8;
+/// Rows are prefetched so many candidates ahead.
+const AHEAD: usize = 8;
 
 /// One document of a stream. All of a stream's are of one kind.
 #[derive(Clone, Copy, Debug)]
@@ -231,15 +231,14 @@ impl Memory {
         };
         if let Some(tables) = tables {
             tables.candidates(history.len(), ages);
-            history.prefetch(&ages[..ages.len().min(RUN)]);
+            history.prefetch_places(ages);
+            ages.iter().take(AHEAD).for_each(|&age| history.prefetch(age));
             bound.set(entries(query.row));
-            for (run, these) in ages.chunks(RUN).enumerate() {
-                history.prefetch(ages.chunks(RUN).nth(run + 1).unwrap_or_default());
-                for &age in these {
-                    let least_product = best.map_or(0.0, |(least, _)| (1.0 - least) * 0.999);
-                    if !is_sparse || f64::from(bound.of(entries(history.row(age as usize)))) > least_product {
-                        offer(&mut best, age as usize);
-                    }
+            for (place, &age) in ages.iter().enumerate() {
+                ages.get(place + AHEAD).inspect(|&&age| history.prefetch(age));
+                let least_product = best.map_or(0.0, |(least, _)| (1.0 - least) * 0.999);
+                if !is_sparse || f64::from(bound.of(entries(history.row(age as usize)))) > least_product {
+                    offer(&mut best, age as usize);
                 }
             }
             bound.clear(entries(query.row));

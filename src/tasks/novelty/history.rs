@@ -69,12 +69,16 @@ impl History {
         self.encoding.rows(self.dim, self.from(age)).next().expect("a record starts with its row")
     }
 
-    /// Asks for the start of each of these rows.
-    pub fn prefetch(&self, ages: &[u32]) {
-        for &age in ages {
-            let start = self.from(age as usize).as_ptr();
-            (0..3).for_each(|line| prefetch(start.wrapping_add(64 * line)));
-        }
+    /// Asks for the entries that tell where these rows lie.
+    pub fn prefetch_places(&self, ages: &[u32]) {
+        ages.iter().for_each(|&age| prefetch(&self.starts[self.len() - 1 - age as usize]));
+    }
+
+    /// Asks for the start of a row.
+    #[inline]
+    pub fn prefetch(&self, age: u32) {
+        let start = self.from(age as usize).as_ptr();
+        (0..3).for_each(|line| prefetch(start.wrapping_add(64 * line)));
     }
 
     pub fn get(&self, age: usize) -> Record<'_> {

@@ -90,50 +90,65 @@ impl Tables {
         let (size, Collisions { met, further_times, repeats }) = (self.bucket_size, &mut self.collisions);
         met.resize(known / 64 + 1, 0);
         further_times.resize(further_times.len().max(known + 1), 0);
-        repeats.resize(self.buckets.len() * size, 0);
-        let whole = |bucket: usize| &self.serials[bucket * size..][..size];
-        self.buckets.iter().take(TABLES_AHEAD).for_each(|&bucket| prefetch_all(whole(bucket)));
-        let (met, mut count) = (&mut met[..], 0);
-        for (table, &bucket) in self.buckets.iter().enumerate() {
-            self.buckets.get(table + TABLES_AHEAD).inspect(|&&bucket| prefetch_all(whole(bucket)));
-            for &serial in &whole(bucket)[..size.min(self.taken[bucket].into())] {
-                let age = self.newest.wrapping_sub(serial).min(known as u32);
-                let (word, bit) = (&mut met[age as usize / 64], 1 << (age % 64));
-                // Every age is written, and only a repeated one is kept. A branch would often be mispredicted.
-                repeats[count] = age;
-                count += usize::from(*word & bit != 0 && age < known as u32);
-                *word |= bit;
+        repeats.clear();
+        let filled = |table: usize| match self.buckets.get(table) {
+            Some(&bucket) => &self.serials[bucket * size..][..size.min(self.taken[bucket].into())],
+            None => &[],
+        };
+        (0..TABLES_AHEAD).map(filled).for_each(prefetch_all);
+        let (met, newest) = (&mut met[..=known / 64], self.newest);
+        let age_of = |serial: u32| (newest.wrapping_sub(serial) as usize).min(known);
+        for table in 0..self.buckets.len() {
+            let mut upcoming = filled(table + TABLES_AHEAD).chunks(64);
+            for serials in filled(table).chunks(64) {
+                upcoming.next().into_iter().for_each(prefetch_all);
+                // A branch would often be mispredicted, and a store to a counted place would hold up the next load.
+                let mut are_repeats = 0u64;
+                for age in serials.iter().rev().map(|&serial| age_of(serial)) {
+                    let word = &mut met[age / 64];
+                    are_repeats = are_repeats << 1 | *word >> (age % 64) & 1;
+                    *word |= 1 << (age % 64);
+                }
+                let repeated = places_of_ones(are_repeats).map(|place| age_of(serials[place as usize]));
+                repeats.extend(repeated.filter(|&age| age < known).map(|age| age as u32));
             }
+            upcoming.for_each(prefetch_all);
         }
-        self.collisions.take_best(count, known, CANDIDATES_PER_TABLE * self.buckets.len(), ages);
+        self.collisions.take_best(known, CANDIDATES_PER_TABLE * self.buckets.len(), ages);
     }
 }
 
+fn places_of_ones(mut word: u64) -> impl Iterator<Item = u32> {
+    std::iter::from_fn(move || word.lowest_one().inspect(|_| word &= word - 1))
+}
+
 impl Collisions {
-    fn take_best(&mut self, repeat_count: usize, known: usize, wanted: usize, ages: &mut Vec<u32>) {
-        let mut distinct = 0;
-        for place in 0..repeat_count {
-            let age = self.repeats[place];
-            let times = &mut self.further_times[age as usize];
-            self.repeats[distinct] = age;
-            distinct += usize::from(*times == 0);
-            *times = times.saturating_add(1);
-        }
+    fn take_best(&mut self, known: usize, wanted: usize, ages: &mut Vec<u32>) {
+        let Collisions { met, further_times, repeats } = self;
+        repeats.iter().for_each(|&age| prefetch_all(&further_times[age as usize..][..1]));
+        repeats.retain(|&age| {
+            let times = &mut further_times[age as usize];
+            std::mem::replace(times, times.saturating_add(1)) == 0
+        });
         let rank = |&age: &u32| {
-            self.met[age as usize / 64] &= !(1 << (age % 64));
-            u64::from(!std::mem::take(&mut self.further_times[age as usize])) << 32 | u64::from(age)
+            met[age as usize / 64] &= !(1 << (age % 64));
+            u64::from(!std::mem::take(&mut further_times[age as usize])) << 32 | u64::from(age)
         };
-        let mut ranked: Vec<u64> = self.repeats[..distinct].iter().map(rank).collect();
+        let mut ranked: Vec<u64> = repeats.iter().map(rank).collect();
         if ranked.len() > wanted {
             ranked.select_nth_unstable(wanted);
         }
         ages.clear();
         ages.extend(ranked.iter().take(wanted).map(|&key| key as u32));
-        let once = (0..).step_by(64).zip(&self.met).flat_map(|(first, &word)| {
-            let rests = std::iter::successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)));
-            rests.take_while(|&rest| rest != 0).map(move |rest| first + rest.trailing_zeros())
-        });
-        ages.extend(once.take_while(|&age| (age as usize) < known).take(wanted - ages.len()));
-        self.met.fill(0);
+        for (first, &word) in (0..).step_by(64).zip(&*met).filter(|&(_, &word)| word != 0) {
+            ages.extend(
+                places_of_ones(word).map(|place| first + place).filter(|&age| (age as usize) < known),
+            );
+            if ages.len() >= wanted {
+                break;
+            }
+        }
+        ages.truncate(wanted);
+        met.fill(0);
     }
 }

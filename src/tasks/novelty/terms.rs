@@ -1,6 +1,7 @@
 //! From text to term counts, and from those to TF-IDF weights, in fixed memory for any vocabulary.
 
 use crate::kernels::Entry;
+use crate::storage::prefer_huge_pages;
 use unicode_segmentation::UnicodeSegmentation;
 
 /// Terms share so many counts of documents.
@@ -46,7 +47,9 @@ pub(super) struct Frequencies {
 
 impl Frequencies {
     pub fn new() -> Frequencies {
-        Frequencies { documents: 0, slots: vec![0; SLOTS] }
+        let mut slots = vec![0; SLOTS];
+        prefer_huge_pages(&mut slots);
+        Frequencies { documents: 0, slots }
     }
 
     /// Counts a document, and turns its counts into weights of unit length.
