@@ -74,6 +74,7 @@ impl ProductBound {
     /// At least the product with `other`, but for rounding.
     #[inline]
     pub fn of(&self, other: &[Entry]) -> f32 {
-        other.iter().map(|entry| self.0[entry.index as usize % Self::SLOTS] * entry.value).sum()
+        let product = |entry: &Entry| self.0[entry.index as usize % Self::SLOTS] * entry.value;
+        other.iter().map(product).fold(0.0, f32::algebraic_add)
     }
 }

@@ -7,8 +7,9 @@ use crate::graph::Csr;
 use crate::kernels::prefetch_all;
 use crate::random::Random;
 use crate::storage::Part;
-use rustc_hash::{FxHashMap, FxHashSet};
+use foldhash::fast::FixedState;
 use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
 
 /// A kNN graph may fall apart into pieces, so a best-first walk starts at several rows.
 const LEAST_STARTS: usize = 16;
@@ -21,7 +22,7 @@ struct Explorer<'t, 'a> {
     graph: Csr<'a>,
     meter: Meter<'t, 'a>,
     /// Infinity for the rows that are hidden from the query.
-    known: FxHashMap<u32, f64>,
+    known: HashMap<u32, f64, FixedState>,
     /// Those that the last step has added.
     fresh: Vec<(f64, u32)>,
     rows: Vec<u32>,
@@ -135,7 +136,8 @@ impl<'a> Explorer<'_, 'a> {
 
     /// The walks take their steps together, which changes none of them.
     fn walk_greedily(&mut self, seeker: &Seeker, starts: Vec<u32>, settings: &Gnns) -> Result<()> {
-        let (mut walks, mut expanded) = (Vec::from_iter((0u32..).zip(starts)), FxHashSet::default());
+        let (mut walks, mut expanded) =
+            (Vec::from_iter((0u32..).zip(starts)), HashSet::with_hasher(FixedState::default()));
         for _ in 0..settings.steps {
             // Going on from a row for the second time would only repeat the walk.
             walks.retain(|&walk| expanded.insert(walk));

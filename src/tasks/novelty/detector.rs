@@ -231,7 +231,7 @@ impl Memory {
         };
         if let Some(tables) = tables {
             tables.candidates(history.len(), ages);
-            history.prefetch_places(ages);
+            history.prefetch_starts(ages);
             ages.iter().take(AHEAD).for_each(|&age| history.prefetch(age));
             bound.set(entries(query.row));
             for (place, &age) in ages.iter().enumerate() {

@@ -69,16 +69,17 @@ impl History {
         self.encoding.rows(self.dim, self.from(age)).next().expect("a record starts with its row")
     }
 
-    /// Asks for the entries that tell where these rows lie.
-    pub fn prefetch_places(&self, ages: &[u32]) {
+    /// Asks for the first line of each of these rows. Only in a tight loop are several pages looked up at once.
+    pub fn prefetch_starts(&self, ages: &[u32]) {
         ages.iter().for_each(|&age| prefetch(&self.starts[self.len() - 1 - age as usize]));
+        ages.iter().for_each(|&age| prefetch(self.from(age as usize).as_ptr()));
     }
 
-    /// Asks for the start of a row.
+    /// Asks for the further lines of a short row.
     #[inline]
     pub fn prefetch(&self, age: u32) {
         let start = self.from(age as usize).as_ptr();
-        (0..3).for_each(|line| prefetch(start.wrapping_add(64 * line)));
+        (1..4).for_each(|line| prefetch(start.wrapping_add(64 * line)));
     }
 
     pub fn get(&self, age: usize) -> Record<'_> {

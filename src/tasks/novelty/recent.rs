@@ -1,14 +1,15 @@
 //! An inverted index of the newest documents' terms, which finds the nearest of them exactly.
 
 use crate::kernels::Entry;
+use foldhash::fast::RandomState;
 use std::collections::hash_map::Entry::Occupied;
 use std::collections::{HashMap, VecDeque};
 
 #[derive(Default)]
 pub(super) struct Recent {
     /// For each term, the serial number and the weight of each document that has it, oldest first.
-    /// The terms come from outside, so the map's hash is keyed.
-    lists: HashMap<u32, VecDeque<(u32, f32)>>,
+    /// The terms come from outside, so the map's hash has a random seed.
+    lists: HashMap<u32, VecDeque<(u32, f32)>, RandomState>,
     /// Serial numbers wrap around.
     oldest: u32,
     len: usize,
@@ -46,10 +47,11 @@ impl Recent {
     pub fn nearest(&mut self, row: &[Entry]) -> Option<usize> {
         self.products.clear();
         self.products.resize(self.len, 0.0);
+        let (products, oldest) = (&mut self.products[..], self.oldest);
         for &Entry { index, value } in row {
             let list = self.lists.get(&index).into_iter().flatten();
             list.for_each(|&(serial, weight)| {
-                self.products[serial.wrapping_sub(self.oldest) as usize] += value * weight
+                products[serial.wrapping_sub(oldest) as usize] += value * weight
             });
         }
         // No product is negative, so their bits order as they do.

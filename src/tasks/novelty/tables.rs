@@ -2,7 +2,7 @@
 
 use super::Options;
 use crate::hashing::HashedPlanes;
-use crate::kernels::{Block, Entry, Kernels, OwnedQuery, entries, prefetch_all};
+use crate::kernels::{Block, Entry, Kernels, OwnedQuery, entries, prefetch, prefetch_all};
 use crate::storage::prefer_huge_pages;
 
 /// So many candidates for each table are compared with a document.
@@ -70,7 +70,11 @@ impl Tables {
             self.buckets.iter_mut().enumerate().zip(self.products.as_flattened().chunks(self.bits))
         {
             *bucket = products.iter().fold(table, |key, &product| key << 1 | usize::from(product > 0.0));
-            prefetch_all(&self.taken[*bucket..][..1]);
+        }
+        // Each lies on a page of its own, and only in a tight loop are several pages looked up at once.
+        for &bucket in &self.buckets {
+            prefetch(&self.taken[bucket]);
+            prefetch(&self.serials[bucket * self.bucket_size]);
         }
     }
 
@@ -88,7 +92,8 @@ impl Tables {
     /// first among equals. Only the `known` newest count.
     pub fn candidates(&mut self, known: usize, ages: &mut Vec<u32>) {
         let (size, Collisions { met, further_times, repeats }) = (self.bucket_size, &mut self.collisions);
-        met.resize(known / 64 + 1, 0);
+        // The last word takes the ages of forgotten documents.
+        met.resize(known / 64 + 2, 0);
         further_times.resize(further_times.len().max(known + 1), 0);
         repeats.clear();
         let filled = |table: usize| match self.buckets.get(table) {
@@ -96,8 +101,9 @@ impl Tables {
             None => &[],
         };
         (0..TABLES_AHEAD).map(filled).for_each(prefetch_all);
-        let (met, newest) = (&mut met[..=known / 64], self.newest);
-        let age_of = |serial: u32| (newest.wrapping_sub(serial) as usize).min(known);
+        let (met, newest) = (&mut met[..], self.newest);
+        let (age_of, last_word) =
+            (|serial: u32| newest.wrapping_sub(serial) as usize, met.len().strict_sub(1));
         for table in 0..self.buckets.len() {
             let mut upcoming = filled(table + TABLES_AHEAD).chunks(64);
             for serials in filled(table).chunks(64) {
@@ -105,7 +111,7 @@ impl Tables {
                 // A branch would often be mispredicted, and a store to a counted place would hold up the next load.
                 let mut are_repeats = 0u64;
                 for age in serials.iter().rev().map(|&serial| age_of(serial)) {
-                    let word = &mut met[age / 64];
+                    let word = &mut met[(age / 64).min(last_word)];
                     are_repeats = are_repeats << 1 | *word >> (age % 64) & 1;
                     *word |= 1 << (age % 64);
                 }
@@ -125,7 +131,7 @@ fn places_of_ones(mut word: u64) -> impl Iterator<Item = u32> {
 impl Collisions {
     fn take_best(&mut self, known: usize, wanted: usize, ages: &mut Vec<u32>) {
         let Collisions { met, further_times, repeats } = self;
-        repeats.iter().for_each(|&age| prefetch_all(&further_times[age as usize..][..1]));
+        repeats.iter().for_each(|&age| prefetch(&further_times[age as usize]));
         repeats.retain(|&age| {
             let times = &mut further_times[age as usize];
             std::mem::replace(times, times.saturating_add(1)) == 0

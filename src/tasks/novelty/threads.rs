@@ -1,7 +1,7 @@
 //! The threads that have grown fastest.
 
-use rustc_hash::FxHashMap;
-use std::collections::VecDeque;
+use foldhash::fast::RandomState;
+use std::collections::{HashMap, VecDeque};
 
 /// Growth is counted among so many documents in a row.
 const WINDOW: usize = 10_000;
@@ -24,7 +24,7 @@ pub struct Thread {
 #[derive(Default)]
 pub(super) struct Threads {
     window: VecDeque<u64>,
-    counts: FxHashMap<u64, usize>,
+    counts: HashMap<u64, usize, RandomState>,
     /// Fastest first.
     pub fastest: Vec<Thread>,
 }
