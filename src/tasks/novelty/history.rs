@@ -64,7 +64,7 @@ impl History {
         &self.ring[self.starts[self.len() - 1 - age] as usize * UNIT..]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn row(&self, age: usize) -> &[u8] {
         self.encoding.rows(self.dim, self.from(age)).next().expect("a record starts with its row")
     }

@@ -54,7 +54,7 @@ impl Options {
         within(Some(self.back_off), 0.0..=2.0, "the back-off distance")?;
         within(Some(self.thread_distance), 0.0..=2.0, "the distance within a thread")?;
         within(Some(self.history_bytes), 1 << 20..=super::history::MAX_BYTES, "the bytes of the history")?;
-        match (4 * self.tables as u64 * self.bucket_size as u64) << self.bits {
+        match (4 * self.tables as u64 * (1 + self.bucket_size as u64)) << self.bits {
             bytes if bytes > MAX_TABLE_BYTES => Err(Error::invalid(format!(
                 "such tables would take {} GiB, and at most {} fit",
                 bytes >> 30,

@@ -17,12 +17,11 @@ pub(super) struct Tables {
     products: Vec<Block>,
     bits: usize,
     bucket_size: usize,
-    /// The serial numbers in each bucket, which wrap around.
-    serials: Vec<u32>,
-    /// How many each bucket has taken. Once it is full, this stays below twice its size.
-    taken: Vec<u16>,
+    /// For each bucket, how many documents it has taken, and then their serial numbers, which wrap around.
+    /// Once it is full, that count stays below twice its size.
+    words: Vec<u32>,
     newest: u32,
-    /// The current document's bucket in each table.
+    /// Where the current document's bucket starts, for each table.
     buckets: Vec<usize>,
     collisions: Collisions,
 }
@@ -44,16 +43,15 @@ impl Tables {
         for (index, weights) in (0..).zip(weights.chunks_mut(blocks)) {
             planes.project(kernels, &[Entry { index, value: 1.0 }], weights.as_flattened_mut());
         }
-        let mut serials = vec![0; (tables * bucket_size) << bits];
-        prefer_huge_pages(&mut serials);
+        let mut words = vec![0; (tables * (1 + bucket_size)) << bits];
+        prefer_huge_pages(&mut words);
         Tables {
             planes,
             weights,
             products: vec![[0.0; 16]; blocks],
             bits,
             bucket_size,
-            serials,
-            taken: vec![0; tables << bits],
+            words,
             newest: 0,
             buckets: vec![0; tables],
             collisions: Collisions::default(),
@@ -69,22 +67,20 @@ impl Tables {
         for ((table, bucket), products) in
             self.buckets.iter_mut().enumerate().zip(self.products.as_flattened().chunks(self.bits))
         {
-            *bucket = products.iter().fold(table, |key, &product| key << 1 | usize::from(product > 0.0));
+            let key = products.iter().fold(table, |key, &product| key << 1 | usize::from(product > 0.0));
+            *bucket = key * (1 + self.bucket_size);
         }
         // Each lies on a page of its own, and only in a tight loop are several pages looked up at once.
-        for &bucket in &self.buckets {
-            prefetch(&self.taken[bucket]);
-            prefetch(&self.serials[bucket * self.bucket_size]);
-        }
+        self.buckets.iter().for_each(|&bucket| prefetch(&self.words[bucket]));
     }
 
     /// Adds the current document as the newest.
     pub fn insert(&mut self) {
         self.newest = self.newest.wrapping_add(1);
         for &bucket in &self.buckets {
-            let (taken, size) = (usize::from(self.taken[bucket]), self.bucket_size);
-            self.serials[bucket * size + if taken < size { taken } else { taken - size }] = self.newest;
-            self.taken[bucket] = if taken + 1 == 2 * size { size } else { taken + 1 } as u16;
+            let (taken, size) = (self.words[bucket] as usize, self.bucket_size);
+            self.words[bucket + 1 + if taken < size { taken } else { taken - size }] = self.newest;
+            self.words[bucket] = if taken + 1 == 2 * size { size } else { taken + 1 } as u32;
         }
     }
 
@@ -97,7 +93,7 @@ impl Tables {
         further_times.resize(further_times.len().max(known + 1), 0);
         repeats.clear();
         let filled = |table: usize| match self.buckets.get(table) {
-            Some(&bucket) => &self.serials[bucket * size..][..size.min(self.taken[bucket].into())],
+            Some(&bucket) => &self.words[bucket + 1..][..size.min(self.words[bucket] as usize)],
             None => &[],
         };
         (0..TABLES_AHEAD).map(filled).for_each(prefetch_all);
