@@ -8,7 +8,7 @@ use super::portable::Portable;
 use super::simd::{Simd, TAG_MASK};
 use super::*;
 use crate::random::Random;
-use crate::{Builder, Element, Metric, Vectors};
+use crate::{Element, Metric, Vectors};
 use std::array::from_fn;
 use zerocopy::{IntoBytes, transmute};
 
@@ -467,29 +467,5 @@ fn lines_hold_the_nearest_levels() {
                 check_encoding(kernels, &book, &residual);
             }
         }
-    }
-}
-
-/// Scoring, the pool, the set of seen rows and the prefetcher, at the selected level.
-#[test]
-fn a_walk_finds_the_nearest_rows() {
-    const DIM: usize = 70;
-    let (folder, mut random) = (tempfile::tempdir().unwrap(), Random::new(5));
-    let values: Vec<f32> = (0..2040 * DIM).map(|at| random.signed_unit() / (2 + at % DIM) as f32).collect();
-    let (rows, queries) = values.split_at(2000 * DIM);
-    for code_bytes in [64, 192] {
-        let builder = Builder::new(folder.path().join(format!("{code_bytes}.ann")), DIM);
-        let index = builder.code_bytes(code_bytes).build(Vectors::new(rows, DIM).unwrap()).unwrap();
-        let answers = index.search_batch(Vectors::new(queries, DIM).unwrap()).effort(40).run().unwrap();
-        // With wrong estimates, reranking would go on through all candidates.
-        let work = answers.work();
-        assert!(work.codes_scored > 0 && work.exact_distances < 40 * 30, "{work:?}");
-        let mut found = 0;
-        for (query, hits) in queries.chunks(DIM).zip(answers.iter()) {
-            let distances: Vec<f64> = rows.chunks(DIM).map(|row| squared_distance(query, row)).collect();
-            let rank = |id: u64| distances.iter().filter(|&&other| other < distances[id as usize]).count();
-            found += hits.iter().filter(|hit| rank(hit.id.number().unwrap()) < 10).count();
-        }
-        assert!(found >= 392, "{found} of 400 at {}", kernel_level().unwrap());
     }
 }

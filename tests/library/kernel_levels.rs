@@ -40,6 +40,20 @@ fn every_level_builds_and_searches() {
     }
 }
 
+/// Scoring, the pool, the set of seen rows and the prefetcher. It starts no process, and so runs under an emulator.
+#[test]
+fn a_walk_ranks_well_at_the_selected_level() {
+    let (rows, queries) = Random::new(5).embeddings(2100, 70, 16).hold_out(100);
+    for code_bytes in [64, 192] {
+        let model = Model::new(rows.clone(), Metric::L2);
+        let case = Case::build(model, Element::F32, |builder: Builder| builder.code_bytes(code_bytes));
+        case.assert_recall(&queries, &[10], &[0.95]);
+        // With wrong estimates, reranking would go on through all candidates.
+        let work = case.index.search_batch(queries.vectors()).effort(40).run().unwrap().work();
+        assert!(work.codes_scored > 0 && work.exact_distances < 100 * 30, "{work:?}");
+    }
+}
+
 #[test]
 fn an_unknown_level_is_refused() {
     if !is_child() {

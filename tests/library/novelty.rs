@@ -113,6 +113,8 @@ fn words_are_counted_without_case_links_mentions_and_hash_signs() {
         ("quake see", "quake see:HTTP://example.com/hits"),
         ("ana example.com", "ana@example.com"),
         ("größe οδός", "GRÖẞE\u{a0}ΟΔΌΣ"),
+        ("quake hits", "@ana@example.social quake @bo-li,hits"),
+        ("don't café", "don\u{2019}t cafe\u{301}"),
         ("東 京", "東京🙂"),
     ] {
         assert!(novelty(first, same) < ROUNDING && novelty("other", same) == 1.0, "{same}");

@@ -56,6 +56,9 @@ fn other_options_other_runs_and_other_indexes_are_refused() {
     let (state, index) = (folder.path().join("state.ann"), folder.path().join("index.ann"));
     let [mut first, mut second] = [(); 2].map(|()| Detector::resume(&state, small_tables()).unwrap());
     observe(&mut first, Kind::Text, &posts);
+    // Its own file has as many documents.
+    observe(&mut second, Kind::Text, &stream(4, 10, 12));
+    second.save(folder.path().join("second.ann")).unwrap();
     observe(&mut second, Kind::Text, &posts[..5]);
     first.save(&state).unwrap();
     Builder::new(&index, 2).build(Vectors::new(&[1f32, 2.0], 2).unwrap()).unwrap();

@@ -82,7 +82,7 @@ fn a_second_writer_waits_as_long_as_it_is_told() {
     }
     let patient = ledger.writer.clone().wait(Duration::MAX);
     let cancelled = patient.clone().cancel_on(Arc::new(AtomicBool::new(true))).begin();
-    assert_matches!(cancelled, Err(Error::Cancelled));
+    assert_matches!(cancelled.err(), Some(Error::Cancelled));
     assert!(Index::open(ledger.case.folder.file()).unwrap().is_empty());
     drop(held);
     assert!(changes(&ledger.writer.clone().wait(Duration::ZERO)).iter().all(Result::is_ok));

@@ -126,8 +126,8 @@ pub unsafe extern "C" fn annfile_create(
     options: Option<&annfile_build_options>,
     index: Option<&mut MaybeUninit<*mut annfile_index>>,
 ) -> annfile_status {
-    // SAFETY: The header's contract.
     making(index, || {
+        // SAFETY: The header's contract.
         Ok(unsafe { configured(path, dim, options) }?.element(element(element_type)?).create()?)
     })
 }

@@ -39,11 +39,14 @@ pub fn on_pool<T: Send>(py: Python, work: impl FnOnce() -> annfile::Result<T> + 
     Ok(py.detach(|| pool.install(work))?)
 }
 
+/// A stage, the work done in it, and all of its work.
+type Step = (&'static str, u64, u64);
+
 /// What the work's threads share with the thread that waits for them.
 #[derive(Clone, Default)]
 pub struct Pulse {
     pub cancelled: Arc<AtomicBool>,
-    unreported: Arc<Mutex<Option<(&'static str, u64, u64)>>>,
+    unreported: Arc<Mutex<Option<Step>>>,
 }
 
 impl Pulse {

@@ -37,7 +37,8 @@ impl<'py> Matrix<'py> {
     }
 
     fn as_it_is(object: &Bound<'py, PyAny>) -> Option<Self> {
-        let Ok(array) = object.cast::<PyUntypedArray>() else {
+        // A subclass may be a masked array.
+        let Ok(array) = object.cast_exact::<PyUntypedArray>() else {
             return object.cast::<TableRows>().ok().cloned().map(Matrix::Table);
         };
         let dtype = array.dtype();

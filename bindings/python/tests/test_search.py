@@ -119,3 +119,23 @@ def test_given_codes(path, rows):
     with index.write() as txn:
         txn.add(rows[0], codes=~signs[0])
     assert index.get_codes(200) == np.packbits(~signs[0])
+
+
+def test_codes_are_read_as_the_command_reads_them(path, rng, rows):
+    bits = rng.random((200, 16)) < 0.5
+    packed = np.packbits(bits, axis=1)
+    for codes in np.int8(2 * bits - 1), np.float32(bits), packed.view("<u2").ravel(), packed.view("<u2").astype(">u2"):
+        np.testing.assert_array_equal(annfile.build(path, rows, codes=codes, overwrite=True).get_codes(range(200)), packed)
+    with pytest.raises(annfile.InputError, match="-1 and 1"):
+        annfile.build(path, rows, codes=packed.view(np.int8), overwrite=True)
+
+
+def test_padding_and_masked_values_are_no_data(path, rows):
+    index = annfile.build(path, rows[:3])
+    assert [id in index for id in (2, np.int64(2), 3, -1, None, "2", True)] == [True, True] + 5 * [False]
+    with pytest.raises(annfile.InputError, match="padding"):
+        index.get_fields(index.search(rows[:2], k=4)[0][0])
+    masked = np.ma.masked_greater(rows, 2)
+    for call in lambda: index.search(masked), lambda: annfile.build(path, masked, overwrite=True):
+        with pytest.raises(annfile.InputError, match="masked"):
+            call()

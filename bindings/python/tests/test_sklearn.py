@@ -38,6 +38,16 @@ def test_binary_distances_are_scikit_learns(rows, metric):
     np.testing.assert_allclose(ours.data, theirs.data, atol=1e-6)
 
 
+def test_fitted_samples_have_their_nearest_others(rows):
+    ours, theirs = (kind().fit(rows).kneighbors() for kind in (KNeighborsTransformer, neighbors.KNeighborsTransformer))
+    np.testing.assert_allclose(ours, theirs, atol=1e-5)
+
+
+def test_hamming_refuses_other_values():
+    with pytest.raises(ValueError, match="0 and 1"):
+        KNeighborsTransformer(metric="hamming").fit(sparse.csr_array([[1, 0], [2, 0.0]]))
+
+
 def test_sparse_and_dense_samples_mix(rows):
     forms = rows, sparse.csr_array(rows)
     graphs = [KNeighborsTransformer().fit(fitted).transform(asked) for fitted in forms for asked in forms]

@@ -33,6 +33,24 @@ def test_novelty_of_embeddings_is_the_least_distance(rows):
         detector.observe(rows)
 
 
+def test_unlabelled_documents_are_left_out_of_the_cost():
+    assert detection_curve([None, 1, "", 1.0, np.nan], [0.1, 0.9, 0.9, 0.1, 0.3]) == detection_curve("aa", [0.9, 0.1])
+    with pytest.raises(annfile.InputError, match="document 1 is NaN"):
+        detection_curve("aa", [1, np.nan])
+
+
+def test_a_state_stays_where_it_was_named(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    detector = Detector("state.ann", tables=2)
+    with pytest.raises(annfile.InputError, match="surrogate"):
+        detector.observe("a \ud83d")
+    detector.observe("apple")
+    (tmp_path / "other").mkdir()
+    monkeypatch.chdir("other")
+    detector.save()
+    assert Detector(tmp_path / "state.ann", tables=2).documents == 1
+
+
 def test_novelty_of_counts():
     detector, counts = Detector(history="8M"), sparse.csr_array([[2, 1, 0, 0], [0, 0, 1, 1], [2, 1, 0, 0]])
     assert [detector.observe(counts[[row]]).nearest for row in range(3)] == [None, None, 0]

@@ -59,13 +59,28 @@ impl std::fmt::Display for Kind {
     }
 }
 
+/// How far a stream has come. The checksum of its documents tells it from other streams.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) struct Seen {
+    pub documents: u64,
+    pub checksum: u32,
+}
+
+impl Seen {
+    fn add(&mut self, row: &[u8]) {
+        let mut hasher = crc32fast::Hasher::new_with_initial(self.checksum);
+        hasher.update(row);
+        *self = Seen { documents: self.documents + 1, checksum: hasher.finalize() };
+    }
+}
+
 /// Scores the documents of one stream as they come. See the [module](super).
 pub struct Detector {
     pub(super) options: Options,
     pub(super) kernels: Kernels,
-    pub(super) documents: u64,
-    /// The documents that the state file has seen.
-    pub(super) saved: u64,
+    pub(super) seen: Seen,
+    /// What the state file has seen.
+    pub(super) saved: Seen,
     /// Made for the kind of the first document.
     pub(super) memory: Option<Memory>,
 }
@@ -88,21 +103,27 @@ impl Detector {
     /// A detector for a new stream.
     pub fn new(options: Options) -> Result<Detector> {
         options.check()?;
-        Ok(Detector { options, kernels: Kernels::selected()?, documents: 0, saved: 0, memory: None })
+        Ok(Detector {
+            options,
+            kernels: Kernels::selected()?,
+            seen: Seen::default(),
+            saved: Seen::default(),
+            memory: None,
+        })
     }
 
     /// The number of documents so far, which is that of the next.
     pub fn documents(&self) -> u64 {
-        self.documents
+        self.seen.documents
     }
 
     /// Scores the next document. The first 140 bytes of `text` are kept to show for it.
     ///
     /// A document that is refused changes nothing. One may have up to 65,535 different terms.
     pub fn observe(&mut self, document: Document, text: &str) -> Result<Verdict> {
-        let (doc, kernels, (kind, mut row)) = (self.documents, self.kernels, self.checked(document)?);
+        let (doc, kernels, (kind, mut row)) = (self.seen.documents, self.kernels, self.checked(document)?);
         let memory = self.memory.get_or_insert_with(|| Memory::new(kernels, &self.options, kind));
-        self.documents += 1;
+        self.seen.add(&row);
         if row.is_empty() {
             return Ok(Verdict { doc, novelty: 0.0, nearest: None, thread: doc });
         } else if memory.history.encoding == Encoding::Sparse {
@@ -144,7 +165,7 @@ impl Detector {
     fn checked(&self, document: Document) -> Result<(Kind, Vec<u8>)> {
         let encode = |vectors: Vectors| {
             let own = (vectors.element(), Encoding::of(vectors.element()));
-            EncodedRows::new(self.kernels, vectors, own, self.documents).map(|rows| rows.bytes)
+            EncodedRows::new(self.kernels, vectors, own, self.seen.documents).map(|rows| rows.bytes)
         };
         let (kind, row) = match document {
             Document::Text(text) => {
@@ -184,7 +205,7 @@ impl Detector {
 
 impl std::fmt::Debug for Detector {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.debug_struct("Detector").field("documents", &self.documents).finish_non_exhaustive()
+        formatter.debug_struct("Detector").field("documents", &self.seen.documents).finish_non_exhaustive()
     }
 }
 

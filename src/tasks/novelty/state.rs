@@ -4,7 +4,7 @@
 //! those rows, so they are filled again on resuming. Two more rows hold the terms' counts of documents, and the
 //! metadata holds the options and the totals. A save is one transaction that writes only what is new.
 
-use super::detector::{Kind, Memory};
+use super::detector::{Kind, Memory, Seen};
 use super::history::{MAX_ROW_BYTES, Record};
 use super::terms::{Frequencies, SLOTS};
 use super::{Detector, Options};
@@ -25,17 +25,19 @@ const BUDGET_BYTES: u64 = 128 << 20;
 /// The metadata is lines of `name: value`.
 struct Totals {
     kind: Kind,
-    documents: u64,
-    /// Those that had terms.
+    seen: Seen,
+    /// The documents that had terms.
     counted: u64,
 }
 
 impl Totals {
     fn encode(&self, options: &Options) -> String {
-        let Totals { kind, documents, counted } = self;
+        let Totals { kind, seen: Seen { documents, checksum }, counted } = self;
         let options: String =
             options.named().iter().map(|(name, value)| format!("{name}: {value}\n")).collect();
-        format!("{FIRST_LINE}\nkind: {kind}\ndocuments: {documents}\ncounted: {counted}\n{options}")
+        format!(
+            "{FIRST_LINE}\nkind: {kind}\ndocuments: {documents}\nchecksum: {checksum}\ncounted: {counted}\n{options}"
+        )
     }
 
     /// None for a file that a first save has made, but not filled.
@@ -56,8 +58,9 @@ impl Totals {
             vec![Kind::Embeddings(index.dim())]
         };
         let kind = kinds.into_iter().find(|kind| value("kind") == Some(&kind.to_string()));
-        let (Some(kind), Some(documents), Some(counted)) = (kind, number("documents"), number("counted"))
-        else {
+        let seen = number("documents").zip(value("checksum").and_then(|text| text.parse().ok()));
+        let seen = seen.map(|(documents, checksum)| Seen { documents, checksum });
+        let (Some(kind), Some(seen), Some(counted)) = (kind, seen, number("counted")) else {
             return Err(not_a_state(path));
         };
         match options.named().into_iter().find(|(name, own)| value(name) != Some(own)) {
@@ -66,7 +69,7 @@ impl Totals {
                 path.display(),
                 value(name).unwrap_or("unset").escape_debug().to_string()
             ))),
-            None => Ok(Some(Totals { kind, documents, counted })),
+            None => Ok(Some(Totals { kind, seen, counted })),
         }
     }
 }
@@ -88,16 +91,16 @@ impl Detector {
     pub fn resume(path: impl AsRef<Path>, options: Options) -> Result<Detector> {
         let (path, mut detector) = (path.as_ref(), Detector::new(options)?);
         let Some(index) = open_if_there(path)? else { return Ok(detector) };
-        let Some(Totals { kind, documents, counted }) = Totals::of(&index, path, &options)? else {
+        let Some(Totals { kind, seen, counted }) = Totals::of(&index, path, &options)? else {
             return Ok(detector);
         };
         let mut memory = Memory::new(detector.kernels, &options, kind);
         memory.frequencies.documents = counted;
         index.warm();
         for row in index.rows() {
-            detector.replay(&mut memory, &row?, documents)?.ok_or_else(|| not_a_state(path))?;
+            detector.replay(&mut memory, &row?, seen.documents)?.ok_or_else(|| not_a_state(path))?;
         }
-        (detector.documents, detector.saved, detector.memory) = (documents, documents, Some(memory));
+        (detector.seen, detector.saved, detector.memory) = (seen, seen, Some(memory));
         Ok(detector)
     }
 
@@ -143,17 +146,17 @@ impl Detector {
                 .create()?,
         };
         let mut transaction = index.writer().memory(BUDGET_BYTES).threads(1).begin()?;
-        let seen = Totals::of(transaction.before(), path, &self.options)?.map(|totals| totals.documents);
+        let seen = Totals::of(transaction.before(), path, &self.options)?.map(|totals| totals.seen);
         if seen.is_some_and(|seen| seen != self.saved) {
             return Err(Error::invalid(format!("{} holds the state of another run", path.display())));
-        } else if seen == Some(self.documents) {
+        } else if seen == Some(self.seen) {
             return Ok(());
         }
         if history.len() > 0 && !transaction.before().is_empty() {
             transaction
                 .delete_where(&Filter::parse(&format!("id < {}", history.get(history.len() - 1).doc))?)?;
         }
-        let new: Vec<usize> = (0..history.count_from(seen.unwrap_or(0))).rev().collect();
+        let new: Vec<usize> = (0..history.count_from(seen.unwrap_or_default().documents)).rev().collect();
         for ages in new.chunks(BATCH_ROWS) {
             add_documents(
                 &mut transaction,
@@ -165,11 +168,10 @@ impl Detector {
         if is_sparse {
             replace_frequencies(&mut transaction, &memory.frequencies)?;
         }
-        let totals =
-            Totals { kind: memory.kind, documents: self.documents, counted: memory.frequencies.documents };
+        let totals = Totals { kind: memory.kind, seen: self.seen, counted: memory.frequencies.documents };
         transaction.set_metadata(totals.encode(&self.options).as_bytes())?;
         let committed = transaction.commit()?;
-        self.saved = self.documents;
+        self.saved = self.seen;
         committed.upkeep
     }
 }

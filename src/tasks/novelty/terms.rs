@@ -2,6 +2,7 @@
 
 use crate::kernels::Entry;
 use crate::storage::prefer_huge_pages;
+use unicode_normalization::UnicodeNormalization;
 use unicode_segmentation::UnicodeSegmentation;
 
 /// Terms share so many counts of documents.
@@ -11,8 +12,19 @@ const LINK_STARTS: [&str; 2] = ["http://", "https://"];
 /// Replaces `counts` with those of the words of `text`, each under a hash of its lower case.
 pub(super) fn count_words(text: &str, counts: &mut Vec<Entry>) {
     counts.clear();
-    for run in text.to_lowercase().split_whitespace().map(without_link) {
-        let words = run.unicode_word_indices().filter(|&(start, _)| !is_mention(&run[..start]));
+    let lower = match text.is_ascii() {
+        true => text.to_ascii_lowercase(),
+        false => text.to_lowercase().replace('\u{2019}', "'").nfc().collect(),
+    };
+    for run in lower.split_whitespace().map(without_link) {
+        let mut mention_end = 0;
+        let words = run.unicode_word_indices().filter(|&(start, _)| {
+            if start >= mention_end && is_mention(&run[..start]) {
+                mention_end =
+                    run[start..].find(ends_mention).map_or(run.len(), |length| start + length.max(1));
+            }
+            start >= mention_end
+        });
         counts.extend(words.map(|(_, word)| Entry {
             index: crc32fast::hash(word.as_bytes()).min(u32::MAX - 1),
             value: 1.0,
@@ -37,6 +49,11 @@ fn is_mention(before: &str) -> bool {
     before
         .strip_suffix('@')
         .is_some_and(|before| !before.ends_with(|last: char| last.is_ascii_alphanumeric()))
+}
+
+/// A name may go on as in `@ana-li@example.social`.
+fn ends_mention(next: char) -> bool {
+    !next.is_alphanumeric() && !"_-.@".contains(next)
 }
 
 /// In how many documents each term has been.

@@ -143,6 +143,9 @@ pub fn run(args: &Args) -> Result<()> {
     if !matches!(format, Format::Parquet | Format::Jsonl | Format::Tsv) {
         warn_of_losses(&chosen, content, format, args.ids.is_some())?;
     }
+    if index.method().given_code_bytes.is_some() && matches!(content, Content::Dense | Content::Sparse) {
+        output::say("warning: the codes that came with the rows are left out; export --codes writes them");
+    }
     output::say(&format!("exported {of}{} to {name}", counted(chosen.count(), "row")));
     Ok(())
 }

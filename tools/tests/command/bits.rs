@@ -129,6 +129,7 @@ fn given_codes_are_exported_by_id() {
     sandbox.write("rows.csv", "id,n\n9,0\n4,1\n5,0\n");
     sandbox.run("build base.npy --fields rows.csv --codes bits.npy -o x.ann");
     sandbox.run("add x.ann base.npy --codes packed.npy");
+    assert!(sandbox.says("export x.ann -o out.jsonl").contains("export --codes writes them"));
     sandbox.run("export x.ann --codes -o out.npy");
     let by_id = [&PACKED[2..], &PACKED[..2], &PACKED].concat();
     assert_eq!(array(&sandbox.read("out.npy")), ("'|u1'".to_owned(), vec![6, 2], &by_id[..]));

@@ -164,6 +164,9 @@ fn what_cannot_be_classified_is_refused() {
         sandbox.refuses("classify x.ann q.npy --fields f.jsonl --label size --bag bag -o out.tsv", message);
     }
     sandbox.refuses("classify x.ann nan.npy --fields f.jsonl --label size --bag bag", "nan.npy: row 2");
-    sandbox.refuses("classify x.ann q.npy --fields f.jsonl --label size", r#"it has no column "size""#);
+    sandbox.refuses(
+        "classify x.ann q.npy --fields f.jsonl --label size",
+        r#"its first row names no column "size""#,
+    );
     sandbox.refuses_usage("classify x.ann q.npy --label pool --bag image -k 3", "cannot be used with");
 }

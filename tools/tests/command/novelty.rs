@@ -76,6 +76,7 @@ fn texts_give_the_librarys_verdicts_in_every_form() {
         ("e.jsonl", nested.into(), "--text-column post.body"),
         ("f.csv", saved(&table(";")), ""),
         ("g.csv", format!("sep=|\n{}", table("|")).into(), ""),
+        ("k.csv", format!("Posts, by date\n# exported\n;\n{};\n", table(";")).into(), ""),
         ("h.tsv", table("\t").into(), ""),
         ("i.txt", table(":").into(), "--format csv --delimiter : --text-column @1"),
         ("j.csv", plain.into(), "--format lines"),
@@ -184,7 +185,7 @@ fn labels_give_the_detection_cost_and_its_plot() {
 #[test]
 fn a_malformed_record_is_named_or_skipped_and_the_state_is_saved() {
     let (long, text, vector) = (vec![b'x'; (1 << 20) + 1], "{\"text\": \"a\"}\n", "{\"vector\": [1, 2]}\n");
-    let long_cell = [b"1,\"", &b"x\n".repeat(1 << 19)[..], b"\""].concat();
+    let long_cell = [b"1,\"", &long[..], b"\""].concat();
     let cases: [(&str, &str, &[u8], &str); 11] = [
         ("lines", "a\n", b"caf\xe9", "line 2: \"caf\u{fffd}\" is not UTF-8"),
         ("lines", "a\n", &long, "line 2: it is longer than the limit of 1 MiB"),
@@ -214,6 +215,27 @@ fn a_malformed_record_is_named_or_skipped_and_the_state_is_saved() {
             "{messages}"
         );
     }
+}
+
+#[test]
+fn a_stray_quote_costs_only_its_own_line() {
+    // The quote runs to the end, to the next quote, and past the limit of a record.
+    for (posts, last) in [(3, "z,1"), (3, "\"y, z\",1"), (1100, "z,1")] {
+        let post = format!("{},2\r\n", "x".repeat(1000));
+        let input = format!("text,n\r\n\"oops,1\r\n{}{last}\r\nbad\r\n", post.repeat(posts));
+        let (results, messages) = outcome(&Sandbox::new(), input, "--format csv --json --skip-bad", 0);
+        assert_eq!(results.lines().count(), posts + 1, "{messages}");
+        for words in ["line 2", &format!("line {}: it has 1 cell", posts + 4), "skipped 2 bad records"] {
+            assert!(messages.contains(words), "{messages}");
+        }
+    }
+}
+
+#[test]
+fn labels_count_by_their_meaning() {
+    let input = "text,event\na,1\nb,1.0\nc,+1\nd,NA\ne,null\nf,1.5\n";
+    let (_, messages) = outcome(&Sandbox::new(), input, "--label event", 0);
+    assert!(messages.contains("over 2 events"), "{messages}");
 }
 
 #[test]
@@ -247,11 +269,12 @@ fn what_cannot_work_is_refused_before_any_result() {
         ("- --state s.ann --skip-seen", "the state has seen 5 documents, but the input has only 0"),
         ("a.txt --label event", "lines of text have no columns"),
         ("a.csv --skip-bad", "no column \"text\" for --text-column; its columns are \"n\", \"body\""),
+        ("a.txt --format csv", "line 1: it has no column \"text\""),
         ("a.csv --text-column body --label event", "no column \"event\" for --label"),
     ] {
         sandbox.refuses(&format!("{NOVELTY} {arguments}"), message);
     }
     sandbox.refuses_usage("novelty a.txt --bits 0", "the number of bits");
     sandbox.refuses_usage("novelty a.txt --skip-seen", "--state");
-    sandbox.refuses_usage("novelty a.txt --state new --stats new", "a file of their own");
+    sandbox.refuses_usage("novelty a.txt --state new --stats new", "new is taken by --state");
 }

@@ -107,6 +107,12 @@ class Cursor:
 
 
 class CodeCursor(Cursor):
+    def __init__(self, codes: Any, rows: int | None) -> None:
+        codes = np.asarray(codes)
+        # A plain run of integers has a code for each row, unless there is only one row.
+        is_column = codes.ndim == 1 and codes.dtype.kind == "u" and rows is not None and rows > 1
+        super().__init__("codes", codes[:, None] if is_column else np.atleast_2d(codes), rows, "codes")
+
     def next(self, count: int) -> Any:
         return code_matrix(self.items[self.taken:self.taken + count])
 
@@ -127,7 +133,7 @@ class Companions:
         rows, fields = known_rows(batch.vectors), batch.fields
         ids = [batch.ids] if isinstance(batch.ids, (int, str, np.integer)) else batch.ids
         self.ids = None if ids is None else Cursor("ids", ids, rows, "ids")
-        self.codes = None if batch.codes is None else CodeCursor("codes", np.atleast_2d(batch.codes), rows, "codes")
+        self.codes = None if batch.codes is None else CodeCursor(batch.codes, rows)
         self.table = TableCursor(fields, target) if is_table(fields) else None
         if isinstance(fields, np.ndarray) and fields.dtype.names:
             fields = {name: fields[name] for name in fields.dtype.names}

@@ -37,7 +37,7 @@ def build(path: FilePath, vectors: Any, ids: Any = None, fields: Any = None, met
         memory: The most memory to allocate, in bytes or as in "512M". The default is half of what is available.
         threads: The most threads to use. The default is all cores.
         overwrite: Whether to replace a file at the path, which happens in one step at the end.
-        codes: A binary code for each row, made elsewhere: booleans, or packed bits as uint8.
+        codes: A binary code for each row, made elsewhere: booleans, 0 and 1, -1 and 1, or packed bits as unsigned integers.
         element: The type to keep vectors in, if it holds them exactly. The default is that of the first batch.
         store: "f16" or "i8" for lossy storage.
         code_bytes: The size of each row's code, a multiple of 64. The default is chosen from the data.

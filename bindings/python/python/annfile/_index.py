@@ -195,8 +195,10 @@ class Index(_annfile.Snapshot):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def __contains__(self, id: int | str) -> bool:
-        return _annfile.contains(self, [id])[0]
+    def __contains__(self, id: object) -> bool:
+        is_number = isinstance(id, (int, np.integer)) and not isinstance(id, bool) and 0 <= int(id) < 2**64
+        is_of_kind = isinstance(id, str) if self.id_kind == "text" else is_number
+        return is_of_kind and _annfile.contains(self, [id])[0]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (os.fspath(self.path),)

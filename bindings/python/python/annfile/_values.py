@@ -66,4 +66,7 @@ def listed_ids(ids: Any) -> tuple[list[Any], bool]:
             raise InputError(f"the ids have {ids.ndim} dimensions; give one id, or a list of them")
         ids = ids.tolist()
     is_single = isinstance(ids, (str, bytes)) or not isinstance(ids, Iterable)
-    return [ids] if is_single else list(ids), is_single
+    listed = [ids] if is_single else list(ids)
+    if listed and (listed[-1] is None or (isinstance(listed[-1], int) and listed[-1] == -1)):
+        raise InputError(f"{listed[-1]} is no id; if it is the padding of a search's hits, leave that out")
+    return listed, is_single

@@ -55,6 +55,8 @@ def prepared(source: Any) -> Prepared:
 
 
 def as_array(source: Any) -> NDArray[Any]:
+    if np.ma.is_masked(source):
+        raise InputError("the vectors have masked values; give them values with `filled`, or leave their rows out")
     try:
         return np.asarray(source)
     except ValueError:
@@ -108,9 +110,11 @@ def of_sets(sets: Sequence[Any]) -> Sparse:
 def code_matrix(codes: Any) -> NDArray[np.uint8]:
     """One row of packed bytes for each code."""
     codes = np.atleast_2d(codes)
-    if codes.ndim != 2 or codes.dtype not in (np.uint8, np.int8, np.bool_):
-        raise InputError("codes must be rows of booleans, or of packed bits as uint8")
-    return np.packbits(codes, axis=1) if codes.dtype == np.bool_ else np.ascontiguousarray(codes).view(np.uint8)
+    if codes.ndim == 2 and codes.dtype.kind == "u":
+        return np.ascontiguousarray(codes, codes.dtype.newbyteorder("<")).view(np.uint8)
+    if codes.ndim != 2 or codes.dtype.kind not in "bif" or not any(np.isin(codes, (clear, 1)).all() for clear in (0, -1)):
+        raise InputError("codes must be rows of booleans, of 0 and 1, of -1 and 1, or of packed bits as unsigned integers")
+    return np.packbits(codes == 1, axis=1)
 
 
 def code_bytes(codes: Any) -> NDArray[np.uint8]:

@@ -1,6 +1,8 @@
 """First story detection: how new each document of a stream is (Petrović, Osborne and Lavrenko 2010)."""
 
+import math
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +10,7 @@ import numpy as np
 from . import _annfile
 from ._index import FilePath
 from ._options import check_counts, size_bytes
+from ._values import plain
 from ._vectors import Sparse, as_floats, prepared
 from .errors import InputError
 
@@ -73,7 +76,7 @@ class Detector:
                    "exact": exact, "seed": seed}
         check_counts(**options)
         self._native = _annfile.Detector(state, {name: value for name, value in options.items() if value is not None})
-        self._state = state
+        self._state = None if state is None else Path(state).absolute()
 
     @property
     def documents(self) -> int:
@@ -86,6 +89,10 @@ class Detector:
         All of a stream's are of one kind. The first 140 bytes of `text` are kept to show for it.
         """
         if isinstance(document, str):
+            try:
+                document.encode()
+            except UnicodeEncodeError as error:
+                raise InputError(f"the text has half of a surrogate pair at character {error.start}") from None
             return Verdict(*self._native.observe(document, document if text is None else text))
         row = prepared(document)
         given: Any
@@ -110,10 +117,17 @@ class Detector:
         if (path := path or self._state) is None:
             raise InputError("the detector has no state file yet; give a path")
         self._native.save(path)
-        self._state = path
+        self._state = Path(path).absolute()
 
 
 def detection_curve(events: Iterable[Any], novelties: Iterable[float]) -> list[DetPoint]:
-    """NIST's detection error trade-off, from the highest threshold, for documents that are labelled with their events."""
-    documents = [(str(event), novelty) for event, novelty in zip(events, novelties, strict=True)]
+    """NIST's detection error trade-off, from the highest threshold. Documents whose event is None, NaN or empty are left out."""
+    numbers: dict[Any, int] = {}
+    documents = []
+    for place, (event, novelty) in enumerate(zip(map(plain, events), novelties, strict=True)):
+        if math.isnan(novelty):
+            raise InputError(f"the novelty of document {place} is NaN")
+        if event not in (None, "") and not (isinstance(event, float) and math.isnan(event)):
+            key = event if isinstance(event, (int, float, str)) else repr(event)
+            documents.append((str(numbers.setdefault(key, len(numbers))), novelty))
     return [DetPoint(**found) for found in _annfile.detection_curve(documents)]

@@ -88,17 +88,20 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         self.n_samples_fit_ = self._n_features_out = X.shape[0]
         return self
 
-    def kneighbors(self, X: Any, n_neighbors: int | None = None) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-        """The distances to each sample's nearest fitted samples, and their numbers."""
+    def kneighbors(self, X: Any = None, n_neighbors: int | None = None) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+        """The distances to each sample's nearest fitted samples, and their numbers.
+
+        Without `X`, they are those of each fitted sample to the others, at a recall of 0.95.
+        """
         check_is_fitted(self)
-        X, index = self._checked(X, reset=False), self._file.index
-        k = self.n_neighbors if n_neighbors is None else n_neighbors
-        if k > self.n_samples_fit_:
-            raise ValueError(f"Expected n_neighbors <= n_samples_fit, but n_neighbors = {k}, "
-                             f"n_samples_fit = {self.n_samples_fit_}, n_samples = {X.shape[0]}")
+        X, index = None if X is None else self._checked(X, reset=False), self._file.index
+        k, samples = self.n_neighbors if n_neighbors is None else n_neighbors, len(index) if X is None else X.shape[0]
+        if k + (X is None) > self.n_samples_fit_:
+            raise ValueError(f"Expected n_neighbors {'<' if X is None else '<='} n_samples_fit, but n_neighbors = {k}, "
+                             f"n_samples_fit = {self.n_samples_fit_}, n_samples = {samples}")
         if sparse.issparse(X) and index.element != "sparse":
             X = X.toarray()
-        ids, distances = index.search(X, k, recall=self.recall, threads=self._threads())
+        ids, distances = index.neighbours(k) if X is None else index.search(X, k, self.recall, threads=self._threads())
         # scikit-learn's Hamming distance is a share, and it refuses what rounding has left below zero.
         return np.maximum(distances / self.n_features_in_ if index.metric == "hamming" else distances, 0), ids
 
@@ -111,7 +114,11 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
 
     def _checked(self, X: Any, reset: bool) -> Any:
         # As bytes, the values of a binary metric would each count as 8 bits.
-        return validate_data(self, X, accept_sparse="csr", dtype=[np.float32, np.float64], reset=reset)
+        X = validate_data(self, X, accept_sparse="csr", dtype=[np.float32, np.float64], reset=reset)
+        # A sparse row would count as the set of its columns, whatever their values.
+        if self.metric == "hamming" and sparse.issparse(X) and not np.isin(X.data, (0, 1)).all():
+            raise ValueError("the metric hamming takes only the values 0 and 1")
+        return X
 
     def _threads(self) -> int | None:
         if self.n_jobs is None or self.n_jobs == -1:

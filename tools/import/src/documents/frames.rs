@@ -1,5 +1,6 @@
 //! Cutting bytes into records as they arrive, in bounded memory.
 
+use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 
 use anyhow::{Result, anyhow};
@@ -35,6 +36,9 @@ pub struct Frames {
     first_line: u64,
     line: u64,
     has_ended: bool,
+    /// The lines that a stray quote had taken in, with their numbers, and the one that was given out last.
+    freed: VecDeque<(u64, Vec<u8>)>,
+    last_freed: Vec<u8>,
 }
 
 impl Frames {
@@ -56,6 +60,8 @@ impl Frames {
             first_line: 1,
             line: 1,
             has_ended: false,
+            freed: VecDeque::new(),
+            last_freed: Vec::new(),
         }
     }
 
@@ -76,6 +82,10 @@ impl Frames {
 
     /// The next record that has arrived whole, with the number of its first line. It never waits.
     pub fn next(&mut self) -> Option<Result<(u64, &[u8])>> {
+        if let Some((line, bytes)) = self.freed.pop_front() {
+            self.last_freed = bytes;
+            return Some(Ok((line, self.last_freed.strip_suffix(b"\r").unwrap_or(&self.last_freed))));
+        }
         if std::mem::take(&mut self.is_whole) {
             self.record.clear();
         }
@@ -88,10 +98,12 @@ impl Frames {
                 self.record.clear();
                 self.is_refused = !is_last_piece;
             } else if self.record.len() - usize::from(self.record.ends_with(b"\r")) > MAX_BYTES {
-                self.record.clear();
-                self.is_refused = !is_last_piece;
-                let hint = if self.within == Within::Quotes { "; a quote may be left open" } else { "" };
-                let (line, most) = (self.first_line, MAX_BYTES >> 20);
+                let (line, most, is_open) = (self.first_line, MAX_BYTES >> 20, self.within == Within::Quotes);
+                if !(is_open && self.free_later_lines()) {
+                    self.record.clear();
+                    self.is_refused = !is_last_piece;
+                }
+                let hint = if is_open { "; a quote may be left open" } else { "" };
                 return Some(Err(anyhow!("line {line}: it is longer than the limit of {most} MiB{hint}")));
             } else {
                 self.is_whole = is_last_piece;
@@ -99,6 +111,19 @@ impl Frames {
         }
         self.is_whole |= self.has_ended && !self.record.is_empty();
         self.is_whole.then(|| Ok((self.first_line, self.record.strip_suffix(b"\r").unwrap_or(&self.record))))
+    }
+
+    /// For a bad record that spans lines, as a stray quote makes one. Its later lines become records, one each,
+    /// so that none is lost and none is read a third time. Tells whether there were any.
+    pub fn free_later_lines(&mut self) -> bool {
+        let Some(last_end) = memchr::memrchr(self.line_end, &self.record) else { return false };
+        let unfinished = self.record.split_off(if self.is_whole { self.record.len() } else { last_end + 1 });
+        let lines = std::mem::replace(&mut self.record, unfinished);
+        let lines = lines.split(|&byte| byte == self.line_end).map(<[u8]>::to_vec);
+        self.freed = (self.first_line..).zip(lines).skip(1).collect();
+        self.within = self.record.iter().fold(Within::CellStart, |within, &byte| self.after(within, byte));
+        self.first_line = self.line;
+        true
     }
 
     /// Moves bytes to the record up to the next line end, and tells whether that ends the record.
@@ -115,7 +140,8 @@ impl Frames {
             return false;
         }
         self.line += 1;
-        if self.within == Within::Quotes {
+        // A refused record ends with its line, or its quote could take the rest of the input.
+        if self.within == Within::Quotes && !self.is_refused {
             self.record.push(self.line_end);
             return false;
         }

@@ -37,6 +37,9 @@ impl<'a> Lines<'a> {
     pub fn read(&mut self) -> Result<Option<Arrived>> {
         let (mut arrived, options) = (Arrived::default(), self.options);
         if !self.frames.wait()? {
+            if let Some(Parser::Csv(csv)) = &mut self.parser {
+                csv.check_end()?;
+            }
             return Ok(None);
         }
         while let Some(frame) = self.frames.next() {
@@ -60,9 +63,13 @@ impl<'a> Lines<'a> {
                 Parser::Svmlight => counts(line, bytes).map_err(in_line),
                 _ if bytes.trim_ascii().is_empty() => Ok(None),
                 Parser::Json(json) => json.parse(line, bytes, &mut arrived.notes).map(Some),
-                Parser::Csv(csv) if csv.has_header() => csv.parse(line, bytes),
+                Parser::Csv(csv) if csv.has_header() => {
+                    csv.parse(line, bytes).inspect_err(|_| _ = self.frames.free_later_lines())
+                }
                 Parser::Csv(csv) => {
-                    self.frames.separators = vec![csv.take_header(line, bytes, &mut arrived.notes)?];
+                    if let Some(separator) = csv.take_top(line, bytes, &mut arrived.notes)? {
+                        self.frames.separators = vec![separator];
+                    }
                     Ok(None)
                 }
             };

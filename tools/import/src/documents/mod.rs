@@ -14,6 +14,7 @@ use std::str::FromStr;
 use annfile::novelty::Document;
 use anyhow::{Context, Result};
 
+use crate::text::is_missing;
 use crate::{Format, Source, foreign, name_of};
 use batches::Batches;
 use lines::Lines;
@@ -85,7 +86,11 @@ pub struct Post {
 
 impl Post {
     fn new(place: Place, content: Content, text: Option<String>, label: Option<&str>) -> Post {
-        let label = label.map(str::trim).filter(|label| !label.is_empty()).map(str::to_owned);
+        let label = label.map(str::trim).filter(|label| !label.is_empty() && !is_missing(label));
+        // pandas writes whole numbers as floats in a column with gaps.
+        let whole = |label: &str| label.strip_suffix(".0").unwrap_or(label).parse::<i64>().ok();
+        let label =
+            label.map(|label| whole(label).map_or_else(|| label.to_owned(), |number| number.to_string()));
         Post { place, content, text, label }
     }
 

@@ -13,6 +13,7 @@ use crate::wording::quoted;
 use crate::{Options, Purpose, counted, some_of};
 
 const VECTOR_COLUMN: &str = "vector";
+const MOST_TITLES: usize = 20;
 
 /// The names of the columns that are read.
 #[derive(Clone, Copy)]
@@ -48,8 +49,11 @@ impl<'a> Wanted<'a> {
         let find = |name| find_column(names.iter().copied(), name);
         let require = |name, option| find(name).with_context(|| missing(name, option, names, line));
         let vector = self.vector.map(|name| require(name, "--vector-column")).transpose()?;
-        let text =
-            if vector.is_some() { find(self.text) } else { Some(require(self.text, "--text-column")?) };
+        let require_text = || {
+            require(self.text, "--text-column")
+                .map_err(|error| anyhow!("{error}; dense embeddings need --vector-column"))
+        };
+        let text = if vector.is_some() { find(self.text) } else { Some(require_text()?) };
         Ok(Places { text, vector, label: self.label.and_then(find) })
     }
 
@@ -111,6 +115,8 @@ pub struct Csv<'a> {
     usual_separator: u8,
     separator: Option<u8>,
     header: Option<Header<'a>>,
+    /// The lines that may be titles above a header, each with why it is none itself.
+    titles: Vec<(u64, anyhow::Error)>,
     /// It is kept between records, as making one takes longer than reading one.
     idle: Option<Records<'static>>,
     record: Record,
@@ -125,15 +131,46 @@ struct Header<'a> {
 impl<'a> Csv<'a> {
     pub fn new(usual_separator: u8, options: &'a StreamOptions) -> Self {
         let separator = options.delimiter;
-        Csv { options, usual_separator, separator, header: None, idle: None, record: Record::default() }
+        Csv {
+            options,
+            usual_separator,
+            separator,
+            header: None,
+            titles: Vec::new(),
+            idle: None,
+            record: Record::default(),
+        }
     }
 
     pub fn has_header(&self) -> bool {
         self.header.is_some()
     }
 
-    /// Takes the header, or a line such as `sep=;` above it. It returns the separator.
-    pub fn take_header(&mut self, line: u64, bytes: &[u8], notes: &mut Vec<String>) -> Result<u8> {
+    /// Takes the header, or a title or a line such as `sep=;` above it. It returns the separator, once that is known.
+    pub fn take_top(&mut self, line: u64, bytes: &[u8], notes: &mut Vec<String>) -> Result<Option<u8>> {
+        let refusal = match self.take_header(line, bytes, notes) {
+            Ok(separator) => return Ok(Some(separator)),
+            Err(refusal) => refusal,
+        };
+        let filled = self.record.cells().filter(|cell| !cell.is_empty()).count();
+        // A title may have commas, but then also spaces after them.
+        let is_prose = !bytes
+            .array_windows()
+            .any(|[first, next]| separator::SEPARATORS.contains(first) && next.is_ascii_alphanumeric());
+        let may_be_title = filled <= 1 || is_prose || bytes.starts_with(b"#");
+        if !may_be_title {
+            return Err(refusal);
+        }
+        self.titles.push((line, refusal));
+        if self.titles.len() > MOST_TITLES { self.check_end().map(|()| None) } else { Ok(None) }
+    }
+
+    /// Fails if no header has followed what might have been titles.
+    pub fn check_end(&mut self) -> Result<()> {
+        self.titles.drain(..).next().map_or(Ok(()), |(_, refusal)| Err(refusal))
+    }
+
+    fn take_header(&mut self, line: u64, bytes: &[u8], notes: &mut Vec<String>) -> Result<u8> {
         let block = Block { text: bytes.into(), first_line: line, is_last: true };
         if let Some((stated, _)) = separator::stated(&block) {
             return Ok(*self.separator.get_or_insert(stated));
@@ -150,6 +187,7 @@ impl<'a> Csv<'a> {
             ensure!(places.label.is_some(), missing(name, "--label", &names, line));
         }
         self.header = Some(Header { wanted, places, width: names.len() });
+        notes.extend(self.titles.drain(..).map(|(line, _)| format!("line {line} is passed over as a title")));
         notes.extend(note);
         Ok(separator)
     }
@@ -168,6 +206,10 @@ impl<'a> Csv<'a> {
         let (record, Some(Header { wanted, places, width })) = (&self.record, &self.header) else {
             return Ok(None);
         };
+        // That is how spreadsheets save an empty row.
+        if record.width() > 1 && record.extent() == 0 {
+            return Ok(None);
+        }
         ensure!(
             (record.extent()..=record.width()).contains(width),
             "line {line}: it has {}, but the header has {width}",

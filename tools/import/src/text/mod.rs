@@ -27,6 +27,7 @@ use crate::wording::quoted;
 use crate::{Format, Options, Purpose, Reader, Source};
 
 pub(crate) use blocks::decoded;
+pub(crate) use kinds::is_missing;
 pub use kinds::is_timestamp;
 pub(crate) use recognise::recognise;
 pub use svmlight::COLUMNS as SVMLIGHT_FIELDS;

@@ -44,7 +44,7 @@ impl Queries {
             let names: Vec<String> = names.iter().map(|name| format!("{name:?}")).collect();
             ensure!(
                 !file.found().fields.is_empty(),
-                "{}: it has no column {}",
+                "{}: its first row names no column {}",
                 file.name(),
                 names.join(" or ")
             );

@@ -39,8 +39,9 @@ impl Summary {
         let state = args.state.as_ref().map(absolute).transpose()?;
         let create = |path: &PathBuf| {
             let file = Destination::create(path, inputs)?;
-            let is_taken = file.collides_with(out) || Some(absolute(path)?) == state;
-            ensure!(!is_taken, WrongUsage("--stats and --plot each need a file of their own".into()));
+            let taken = |by| WrongUsage(format!("{} is taken by {by}; name another file", path.display()));
+            ensure!(!file.collides_with(out), taken("the results"));
+            ensure!(Some(absolute(path)?) != state, taken("--state"));
             Ok(file)
         };
         let (stats, plot) =
@@ -139,8 +140,10 @@ impl Summary {
             out.commit()?;
         }
         let Some(out) = self.plot.take() else { return Ok(()) };
-        let (cost, (best, _)) = (self.cost.as_ref().zip(self.best()))
-            .context("--plot: no document has a label; name the column of the events with --label")?;
+        let (cost, (best, _)) = self.cost.as_ref().zip(self.best()).context(match self.expects_labels {
+            true => "--plot: no record has a value in the column that --label names",
+            false => "--plot: no document has a label; name the column of the events with --label",
+        })?;
         det_plot(&cost.curve(), &best).write(out)
     }
 

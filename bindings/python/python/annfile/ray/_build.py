@@ -11,6 +11,7 @@ import ray
 
 from .. import _files
 from .._index import FilePath
+from .._progress import Reporter
 from .._tables import Table, open_table
 from ..errors import DuplicateIdError, InputError
 from ._cluster import gather, init, machines
@@ -60,7 +61,7 @@ def build(path: FilePath, source: Any, shards: int | None = None, metric: str = 
         options |= {"metric": metric, "threads": threads, "memory": memory or memory_for(threads, cluster)}
         files, task = manifest.shards(folder), build_shard.options(num_cpus=threads)
         tasks = [task.remote(file, replace(table, data=rows.within(run)), run, options) for file, run in zip(files, runs)]
-        check_together(files, runs, finish_all(tasks))
+        check_together(files, runs, gather(tasks))
     return ShardedIndex(folder)
 
 
@@ -76,19 +77,31 @@ def memory_for(threads: int, cluster: list[dict[str, float]]) -> int | None:
     return int(min(shares, default=0)) or None
 
 
-def finish_all(tasks: list[ray.ObjectRef]) -> list[Any]:
-    """After a failure or Ctrl-C, stops the other tasks before their folder is removed."""
-    try:
-        return gather(tasks)
-    except BaseException:
-        for task in tasks:
-            ray.cancel(task)
-        ray.wait(tasks, num_returns=len(tasks), timeout=10, fetch_local=False)
-        raise
+class Abandoned(Exception):
+    """The build has failed or was interrupted, as the lack of its folder shows.
+
+    Ray's own `cancel` can end the calling process if it meets a task that is just finishing.
+    """
 
 
 @ray.remote(max_retries=3)
-def build_shard(shard: Shard, table: Table, run: range, options: dict[str, Any]) -> Built:
+def build_shard(shard: Shard, table: Table, run: range, options: dict[str, Any]) -> Built | None:
+    report = Reporter(options.get("progress"))
+
+    def watch(stage: str, done: int, total: int | None) -> None:
+        if not shard.path.parent.exists():
+            raise Abandoned
+        report(stage, done, total)
+
+    try:
+        return write_shard(shard, table, run, options | {"progress": watch})
+    except Exception:
+        if shard.path.parent.exists():
+            raise
+        return None
+
+
+def write_shard(shard: Shard, table: Table, run: range, options: dict[str, Any]) -> Built:
     def rows() -> Table:
         return replace(table, data=table.data.reader(run))
 
@@ -113,7 +126,7 @@ def check_together(files: Sequence[Shard], runs: Sequence[range], built: Sequenc
             error.row = run.start
             raise error
     if built[0].has_own_ids:
-        finish_all([check_ids.remote(files[place:], runs[place:]) for place in range(len(files) - 1)])
+        gather([check_ids.remote(files[place:], runs[place:]) for place in range(len(files) - 1)])
 
 
 def ids_of(shard: Shard) -> pa.Array:

@@ -9,7 +9,7 @@ import re
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -119,7 +119,9 @@ def publishing(folder: Path, overwrite: bool, wait: float) -> Iterator[Manifest]
             for path in own / MANIFEST, folder, folder.parent:
                 sync(path)
         except BaseException:
-            shutil.rmtree(own, ignore_errors=True)
+            # Tasks may still be writing. Once it is renamed they add nothing to it, and stop.
+            with suppress(OSError):
+                shutil.rmtree(own.rename(folder / f"build-{uuid.uuid4().hex}"))
             raise
         os.replace(own / MANIFEST, folder / MANIFEST)
         sync(folder)
