@@ -8,7 +8,7 @@ use super::portable::Portable;
 use super::simd::{Simd, TAG_MASK};
 use super::*;
 use crate::random::Random;
-use crate::{Element, Metric, Vectors};
+use crate::{Element, Metric};
 use std::array::from_fn;
 use zerocopy::{IntoBytes, transmute};
 
