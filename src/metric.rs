@@ -37,6 +37,11 @@ const NAMES: [(Metric, &str); 6] = [
 ];
 
 impl Metric {
+    /// Whether it follows from the vectors' lengths and their product.
+    pub(crate) fn is_quadratic(self) -> bool {
+        matches!(self, Metric::L2 | Metric::Cosine | Metric::InnerProduct)
+    }
+
     /// Whether it compares bits or sets, and not values.
     pub fn is_binary(self) -> bool {
         matches!(self, Metric::Hamming | Metric::Jaccard)

@@ -8,27 +8,33 @@ use super::sparse::sparse_distance;
 use super::{Encoding, Kernels, entries, with_simd};
 use crate::metric::Metric;
 use crate::vectors::Element;
+use half::{bf16, f16};
 
-/// Turns the bytes of 16 values into floats.
+/// Turns the first bytes of a slice into floats: 16 of them, or one.
 trait Decoder: Copy {
     const VALUE_BYTES: usize;
     fn decode<S: Simd>(self, simd: S, bytes: &[u8]) -> S::Floats;
+    fn decode_one(self, bytes: &[u8]) -> f32;
 }
 
 macro_rules! plain_decoders {
-    ($($name:ident: $bytes:literal, $load:ident;)*) => {$(
+    ($($name:ident: $type:ty, $load:ident;)*) => {$(
         #[derive(Clone, Copy)]
         struct $name;
         impl Decoder for $name {
-            const VALUE_BYTES: usize = $bytes;
+            const VALUE_BYTES: usize = size_of::<$type>();
             #[inline(always)]
             fn decode<S: Simd>(self, simd: S, bytes: &[u8]) -> S::Floats {
                 simd.$load(bytes.first_chunk().expect("the bytes of 16 values"))
             }
+            #[inline(always)]
+            fn decode_one(self, bytes: &[u8]) -> f32 {
+                <$type>::from_le_bytes(*bytes.first_chunk().expect("the bytes of a value")).into()
+            }
         }
     )*};
 }
-plain_decoders! { F32: 4, load_f32; F16: 2, load_f16; Bf16: 2, load_bf16; U8: 1, load_u8; I8: 1, load_i8; }
+plain_decoders! { F32: f32, load_f32; F16: f16, load_f16; Bf16: bf16, load_bf16; U8: u8, load_u8; I8: i8, load_i8; }
 
 #[derive(Clone, Copy)]
 struct Scaled([f32; 2]);
@@ -39,6 +45,10 @@ impl Decoder for Scaled {
     fn decode<S: Simd>(self, simd: S, bytes: &[u8]) -> S::Floats {
         // Not fused, so that the stored values are the same at every level.
         simd.add(simd.mul(I8.decode(simd, bytes), simd.splat(self.0[0])), simd.splat(self.0[1]))
+    }
+    #[inline(always)]
+    fn decode_one(self, bytes: &[u8]) -> f32 {
+        I8.decode_one(bytes) * self.0[0] + self.0[1]
     }
 }
 
@@ -124,6 +134,52 @@ fn in_range(sum: f32) -> bool {
     (1e-25..1e37).contains(&sum.abs())
 }
 
+fn rounded(distance: f64) -> f64 {
+    if (distance as f32).is_normal() { f64::from(distance as f32) } else { distance }
+}
+
+/// A scan prefetches so many rows ahead.
+pub(crate) const ROWS_AHEAD: usize = 6;
+
+/// A bound on a distance as one on its sums, with room for rounding. It spares most rows the rest of the work.
+struct Limit(f32);
+
+impl Limit {
+    fn new(query: &ExactQuery, bound: f64) -> Limit {
+        let loose = bound + 1e-5 * bound.abs();
+        Limit(match query.metric {
+            Metric::L2 => loose * loose,
+            Metric::InnerProduct => loose,
+            _ if !in_range(query.squared_norm as f32) => f64::NAN,
+            _ => (1.0 - loose - 1e-3) * query.squared_norm.sqrt(),
+        } as f32)
+    }
+
+    #[inline(always)]
+    fn rules_out(&self, metric: Metric, [sum, row_norm]: [f32; 2]) -> bool {
+        match metric {
+            Metric::L2 => sum > self.0 && in_range(sum),
+            Metric::InnerProduct => -sum > self.0 && in_range(sum),
+            _ => sum < self.0 * row_norm.sqrt() && in_range(row_norm),
+        }
+    }
+}
+
+#[inline(always)]
+fn quadratic_sums<S: Simd>(
+    simd: S,
+    query: &ExactQuery,
+    encoding: Encoding,
+    row: &[u8],
+    upcoming: &[u8],
+) -> [f32; 2] {
+    with_decoder!(encoding, row, decoder => match query.metric {
+        Metric::L2 => sums::<_, _, DIFFERENCES>(simd, decoder, query.values, row, upcoming),
+        Metric::InnerProduct => sums::<_, _, PRODUCTS>(simd, decoder, query.values, row, upcoming),
+        _ => sums::<_, _, PRODUCTS_AND_SQUARES>(simd, decoder, query.values, row, upcoming),
+    })
+}
+
 impl Kernels {
     /// Decodes a dense row of `values.len()` values.
     pub fn decode(self, encoding: Encoding, row: &[u8], values: &mut [f32]) {
@@ -153,7 +209,8 @@ impl Kernels {
                 self.binary(query, row)
             }
             (_, Metric::L2 | Metric::Cosine | Metric::InnerProduct) => {
-                self.quadratic(query, encoding, row, upcoming)
+                let sums = with_simd!(self, simd => quadratic_sums(simd, query, encoding, row, upcoming));
+                self.quadratic(query, encoding, row, sums)
             }
             (_, Metric::L1) => self.manhattan(query.values, encoding, row, upcoming),
             (_, Metric::Lp(exponent)) => self.minkowski(query.values, exponent, encoding, row),
@@ -161,17 +218,39 @@ impl Kernels {
         if query.values.is_empty() {
             super::prefetch_all(upcoming);
         }
-        if (distance as f32).is_normal() { f64::from(distance as f32) } else { distance }
+        rounded(distance)
+    }
+
+    /// Replaces `near` with the places and the distances of some of `rows`: at least those that are not beyond
+    /// `bound`. Those from `count` on are only prefetched.
+    pub fn distances_within(
+        self,
+        query: &ExactQuery,
+        encoding: Encoding,
+        (rows, count): (&[&[u8]], usize),
+        bound: f64,
+        near: &mut Vec<(usize, f64)>,
+    ) {
+        near.clear();
+        let upcoming = |place: usize| rows[(place + ROWS_AHEAD).min(rows.len() - 1)];
+        if !encoding.has_numbers() || !query.metric.is_quadratic() {
+            let distance = |place: usize| self.distance(query, encoding, rows[place], upcoming(place));
+            return near.extend((0..count).map(|place| (place, distance(place))));
+        }
+        let limit = Limit::new(query, bound);
+        with_simd!(self, simd => {
+            for (place, row) in rows[..count].iter().enumerate() {
+                let sums = quadratic_sums(simd, query, encoding, row, upcoming(place));
+                if !limit.rules_out(query.metric, sums) {
+                    near.push((place, rounded(self.quadratic(query, encoding, row, sums))));
+                }
+            }
+        })
     }
 
     #[inline(always)]
-    fn quadratic(self, query: &ExactQuery, encoding: Encoding, row: &[u8], upcoming: &[u8]) -> f64 {
+    fn quadratic(self, query: &ExactQuery, encoding: Encoding, row: &[u8], [sum, row_norm]: [f32; 2]) -> f64 {
         let values = query.values;
-        let [sum, row_norm] = with_simd!(self, simd => with_decoder!(encoding, row, decoder => match query.metric {
-            Metric::L2 => sums::<_, _, DIFFERENCES>(simd, decoder, values, row, upcoming),
-            Metric::InnerProduct => sums::<_, _, PRODUCTS>(simd, decoder, values, row, upcoming),
-            _ => sums::<_, _, PRODUCTS_AND_SQUARES>(simd, decoder, values, row, upcoming),
-        }));
         match query.metric {
             Metric::L2 if in_range(sum) => f64::from(sum).sqrt(),
             Metric::L2 => self.wide_sums(values, encoding, row)[DIFFERENCES as usize].sqrt(),
@@ -305,7 +384,8 @@ fn decode_bits(row: &[u8], values: &mut [f32]) {
 fn decode<S: Simd, D: Decoder>(simd: S, decoder: D, row: &[u8], values: &mut [f32]) {
     let dim = values.len();
     let Some(last) = dim.checked_sub(16) else {
-        return values.copy_from_slice(&simd.store(decode_short(simd, decoder, row, dim))[..dim]);
+        let each = values.iter_mut().zip(row.chunks_exact(D::VALUE_BYTES));
+        return each.for_each(|(value, bytes)| *value = decoder.decode_one(bytes));
     };
     for (values, bytes) in values.as_chunks_mut().0.iter_mut().zip(row.chunks_exact(16 * D::VALUE_BYTES)) {
         *values = simd.store(decoder.decode(simd, bytes));
@@ -313,21 +393,13 @@ fn decode<S: Simd, D: Decoder>(simd: S, decoder: D, row: &[u8], values: &mut [f3
     values[last..].copy_from_slice(&simd.store(decoder.decode(simd, &row[last * D::VALUE_BYTES..])));
 }
 
-/// Decodes a row of fewer than 16 values into the first lanes.
-#[inline(always)]
-fn decode_short<S: Simd, D: Decoder>(simd: S, decoder: D, row: &[u8], dim: usize) -> S::Floats {
-    let mut padded = [0; 64];
-    padded[..dim * D::VALUE_BYTES].copy_from_slice(&row[..dim * D::VALUE_BYTES]);
-    decoder.decode(simd, &padded)
-}
-
 const DIFFERENCES: u8 = 0;
 const PRODUCTS: u8 = 1;
 const PRODUCTS_AND_SQUARES: u8 = 2;
 const ABSOLUTE_DIFFERENCES: u8 = 3;
 
-/// Windows of 16 over this select the first or the last few lanes.
-const MASKS: [[f32; 16]; 3] = [[0.0; 16], [1.0; 16], [0.0; 16]];
+/// Windows of 16 over this select the last few lanes.
+const MASKS: [[f32; 16]; 2] = [[0.0; 16], [1.0; 16]];
 
 /// The sum of the terms of `KIND`, and the sum of the row's squares if asked for.
 #[inline(always)]
@@ -340,6 +412,10 @@ fn sums<S: Simd, D: Decoder, const KIND: u8>(
 ) -> [f32; 2] {
     let (dim, block_bytes) = (query.len(), 16 * D::VALUE_BYTES);
     let row = &row[..dim * D::VALUE_BYTES];
+    let Some(last) = dim.checked_sub(16) else {
+        prefetch(upcoming.as_ptr());
+        return short_sums::<_, KIND>(decoder, query, row);
+    };
     let mut sums = [[simd.splat(0.0); 4]; 2];
     let (blocks, rest) = query.as_chunks::<16>();
     let (planes, odd_blocks) = blocks.as_chunks::<4>();
@@ -361,22 +437,29 @@ fn sums<S: Simd, D: Decoder, const KIND: u8>(
         accumulate::<S, KIND>(simd, &mut sums, 0, simd.load(block), decoder.decode(simd, bytes));
     }
     if !rest.is_empty() {
-        let query_bytes = zerocopy::IntoBytes::as_bytes(query);
-        let (window, block, values) = match dim.checked_sub(16) {
-            Some(last) => (
-                rest.len(),
-                F32.decode(simd, &query_bytes[4 * last..]),
-                decoder.decode(simd, &row[last * D::VALUE_BYTES..]),
-            ),
-            None => {
-                (32 - dim, decode_short(simd, F32, query_bytes, dim), decode_short(simd, decoder, row, dim))
-            }
-        };
+        let block = simd.load(query.last_chunk().expect("at least 16 values"));
+        let values = decoder.decode(simd, &row[last * D::VALUE_BYTES..]);
         let mask =
-            simd.load(MASKS.as_flattened()[window..].first_chunk().expect("a window within the masks"));
+            simd.load(MASKS.as_flattened()[rest.len()..].first_chunk().expect("a window within the masks"));
         accumulate::<S, KIND>(simd, &mut sums, 1, simd.mul(block, mask), simd.mul(values, mask));
     }
     [sum_all(simd, sums[0]), sum_all(simd, sums[1])]
+}
+
+/// The same for rows that do not fill a register.
+#[inline(always)]
+fn short_sums<D: Decoder, const KIND: u8>(decoder: D, query: &[f32], row: &[u8]) -> [f32; 2] {
+    let (mut sum, mut squares) = (0.0, 0.0);
+    for (query, bytes) in query.iter().zip(row.chunks_exact(D::VALUE_BYTES)) {
+        let value = decoder.decode_one(bytes);
+        squares += value * value;
+        sum += match KIND {
+            DIFFERENCES => (query - value) * (query - value),
+            ABSOLUTE_DIFFERENCES => (query - value).abs(),
+            _ => query * value,
+        };
+    }
+    [sum, squares]
 }
 
 #[inline(always)]

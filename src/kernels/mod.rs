@@ -30,7 +30,7 @@ mod sparse;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use distance::ExactQuery;
+pub(crate) use distance::{ExactQuery, ROWS_AHEAD};
 pub(crate) use floats::{as_values, as_values_mut, planes_for};
 pub(crate) use hamming::{CodePanel, CodeQuery, SINGLE_BITS};
 pub(crate) use linear::Block;

@@ -7,7 +7,7 @@ use zerocopy::IntoBytes;
 
 /// Queries that share each load of the rows.
 pub(crate) const PRODUCT_QUERIES: usize = 8;
-/// The most hits for which [`Kernels::some_least_key`] has an answer.
+/// For so many hits, the least key of each lane will do in [`Kernels::some_least_key`].
 const MINIMA: usize = 32;
 
 /// Vectors that are rounded to 16 bits, one after another.
@@ -161,7 +161,9 @@ impl Kernels {
     /// A key that about `count` of `keys` do not exceed, or a few more. It is a guess where some are NaN.
     pub fn some_least_key(self, keys: &[[f32; 16]], count: usize) -> Option<f32> {
         if count > MINIMA {
-            return None;
+            let mut keys = (2 * count <= 16 * keys.len()).then(|| keys.as_flattened().to_vec())?;
+            return Some(*keys.select_nth_unstable_by(count - 1, f32::total_cmp).1)
+                .filter(|key| key.is_finite());
         }
         with_simd!(self, simd => {
             let mut minima = [simd.splat(f32::INFINITY); 2];

@@ -112,7 +112,7 @@ class Trial:
             beside = "faiss HNSW", timed(1, lambda _: self.peer.add(self.base))[0]
         faiss.omp_set_num_threads(1)
         self.row("Build", replace(self.job, name="build", vectors=self.save("base", self.base), calls=1), beside)
-        opening = "mapping the file", median(timed(100, lambda _: np.memmap(self.job.index, mode="r")[0]))
+        opening = "`np.memmap`", median(timed(100, lambda _: np.memmap(self.job.index, mode="r")[0]))
         self.row("Open", replace(self.job, name="open", calls=200), opening)
 
     def search(self, title: str, job: Job, beside: Yardstick | None, singly: bool = True) -> None:
@@ -166,7 +166,7 @@ class Trial:
         for part in np.array_split(self.base, 11):
             with index.write(progress=False) as transaction:
                 transaction.add(part)
-        self.search(f"Grown to {len(index.info().segments)} segments", other, None, singly=False)
+        self.search(f"Grown in 11 commits (segments: {len(index.info().segments)})", other, None, singly=False)
         for title, graph in ("LSH codes", "none"), ("LSH codes and an AKNN graph", "aknn"):
             seconds = timed(1, lambda _, graph=graph: command.annfile(  # type: ignore[misc]
                 "build", self.folder / "base.npy", "-o", other.index, "--force", "--projection", "lsh", "--graph", graph))

@@ -100,7 +100,7 @@ impl Frame {
 
 impl Product {
     pub fn serves(encoding: Encoding, metric: Metric) -> bool {
-        encoding.has_numbers() && matches!(metric, Metric::L2 | Metric::Cosine | Metric::InnerProduct)
+        encoding.has_numbers() && metric.is_quadratic()
     }
 
     /// So many rounded rows stay in the second-level cache.

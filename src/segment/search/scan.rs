@@ -7,7 +7,7 @@ use super::product::Product;
 use super::{Eligible, Seeker, Work};
 use crate::error::Result;
 use crate::id::IdRef;
-use crate::kernels::{Encoding, Kernels};
+use crate::kernels::{Encoding, Kernels, ROWS_AHEAD};
 use crate::segment::Segment;
 use crate::storage::{PAGE_BYTES, Part};
 use std::ops::Range;
@@ -18,8 +18,8 @@ const LEAST_BATCH: usize = 8;
 const LEAST_ROWS: usize = 24;
 /// A scan announces this much of the file ahead of itself.
 const READ_AHEAD_BYTES: usize = 8 << 20;
-/// Scattered vectors are prefetched so many rows ahead.
-const ROWS_AHEAD: usize = 6;
+/// Without the product, a query's bound is brought up to date after so many rows.
+const RUN_ROWS: usize = 32;
 
 pub(super) fn scan_segment<'a>(
     kernels: Kernels,
@@ -113,6 +113,7 @@ pub(crate) struct Scanner {
     encoding: Encoding,
     dim: usize,
     product: Option<Product>,
+    near: Vec<(usize, f64)>,
 }
 
 impl Scanner {
@@ -121,7 +122,7 @@ impl Scanner {
             && rows >= LEAST_ROWS
             && Product::serves(encoding, seekers[0].query.metric))
         .then(|| Product::new(kernels, dim, seekers));
-        Scanner { kernels, encoding, dim, product }
+        Scanner { kernels, encoding, dim, product, near: Vec::with_capacity(RUN_ROWS) }
     }
 
     /// The ranges in which to pass `rows`.
@@ -156,10 +157,7 @@ impl Scanner {
         id_of: impl IdOf<'a>,
     ) -> Result<()> {
         let (kernels, encoding) = (self.kernels, self.encoding);
-        let offer = |seeker: &mut Seeker<'a>, place: usize, upcoming: usize| {
-            let (row, vector) = row_at(place);
-            let distance =
-                kernels.distance(&seeker.query, encoding, vector, row_at(upcoming.min(count - 1)).1);
+        let offer = |seeker: &mut Seeker<'a>, row: u32, distance: f64| {
             if (distance <= seeker.nearest.bound() || !distance.is_finite())
                 && !seeker.hidden.contains(&row)
                 && let Some(id) = id_of(row, distance)?
@@ -169,19 +167,28 @@ impl Scanner {
             Ok(())
         };
         let Some(product) = &mut self.product else {
-            let scan = |seeker: &mut Seeker<'a>| {
-                (0..count).try_for_each(|place| offer(seeker, place, place + ROWS_AHEAD))
-            };
-            return seekers.iter_mut().try_for_each(scan);
+            let mut vectors: [&[u8]; RUN_ROWS + ROWS_AHEAD] = [&[]; _];
+            for first in (0..count).step_by(RUN_ROWS) {
+                let vectors = &mut vectors[..(count - first).min(RUN_ROWS + ROWS_AHEAD)];
+                (first..).zip(&mut *vectors).for_each(|(place, vector)| *vector = row_at(place).1);
+                for seeker in &mut *seekers {
+                    let (run, bound) = ((&*vectors, vectors.len().min(RUN_ROWS)), seeker.nearest.bound());
+                    kernels.distances_within(&seeker.query, encoding, run, bound, &mut self.near);
+                    for &(place, distance) in &self.near {
+                        offer(seeker, row_at(first + place).0, distance)?;
+                    }
+                }
+            }
+            return Ok(());
         };
         product.load(encoding, (0..count).map(|place| row_at(place).1));
         product.scan(seekers, |seeker, places| {
             let places = &places[..places.partition_point(|&place| (place as usize) < count)];
             let upcoming = places.iter().skip(1).chain(places.last());
-            places
-                .iter()
-                .zip(upcoming)
-                .try_for_each(|(&place, &next)| offer(seeker, place as usize, next as usize))
+            places.iter().zip(upcoming).try_for_each(|(&place, &next)| {
+                let ((row, vector), (_, upcoming)) = (row_at(place as usize), row_at(next as usize));
+                offer(seeker, row, kernels.distance(&seeker.query, encoding, vector, upcoming))
+            })
         })
     }
 }
