@@ -36,6 +36,8 @@ mod filters;
 mod fsck;
 mod fsck_fields;
 mod fsck_methods;
+mod golden;
+mod golden_writer;
 mod hard_data;
 mod ids;
 mod kernel_levels;
