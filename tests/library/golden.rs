@@ -23,13 +23,25 @@ fn golden_files() -> Vec<PathBuf> {
     paths.filter(|path| path.extension().is_some_and(|extension| extension == "ann")).collect()
 }
 
+fn as_json(value: annfile::Value) -> Value {
+    match value {
+        annfile::Value::Null => Value::Null,
+        annfile::Value::Integer(number) => json!(number),
+        annfile::Value::Float(number) => json!([number.to_bits()]),
+        annfile::Value::Boolean(truth) => json!(truth),
+        annfile::Value::Text(text) => json!(text),
+        annfile::Value::Timestamp(time) => json!([time.unix_nanos().to_string()]),
+        annfile::Value::List(items) => json!(items),
+    }
+}
+
 /// All that the file holds for its user, with a checksum in place of the bulk.
 fn content(index: &Index) -> Value {
     let mut hasher = crc32fast::Hasher::new();
     for row in index.rows().map(Result::unwrap) {
         let code = index.method().has_codes().then(|| index.code_of(&row.id).unwrap());
         let bits = Vec::from_iter(row.vector.iter().map(|value| value.to_bits()));
-        let values = Vec::from_iter(row.fields.into_values().iter().map(ToString::to_string));
+        let values = Vec::from_iter(row.fields.into_values().into_iter().map(as_json));
         hasher.update(json!([row.id.to_string(), bits, row.indices, code, values]).to_string().as_bytes());
     }
     let fields = index.fields().iter().map(|field| format!("{}: {}", field.name(), field.field_type()));
