@@ -73,7 +73,7 @@ fn search(index: &Index, strategy: Strategy, quality: Quality, filter: Option<&F
     };
     let search =
         index.search_batch(queries.unwrap()).codes(&codes).top(K).strategy(strategy).quality(quality);
-    filter.into_iter().fold(search, |search, filter| search.filter(filter)).run().unwrap()
+    filter.map_or(search, |filter| search.filter(filter)).run().unwrap()
 }
 
 fn hits_of(answers: &Answers) -> Value {

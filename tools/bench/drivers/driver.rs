@@ -44,7 +44,7 @@ fn main() -> Result<()> {
             ("add" | "delete", Some(index)) => {
                 let mut transaction = index.writer().begin()?;
                 match job == "add" {
-                    true => drop(transaction.add(Vectors::new(one, dim)?)?),
+                    true => _ = transaction.add(Vectors::new(one, dim)?)?,
                     false => drop(transaction.delete(&[call])?),
                 }
                 transaction.commit()?.upkeep?;
