@@ -39,6 +39,7 @@ use std::path::{Path, PathBuf};
 pub struct Builder {
     path: PathBuf,
     schema: Schema,
+    is_element_given: bool,
     code_bytes: Option<usize>,
     label: Option<String>,
     expected_rows: u64,
@@ -60,6 +61,7 @@ impl Builder {
                 ids: None,
                 method: Method::default(),
             },
+            is_element_given: false,
             code_bytes: None,
             label: None,
             expected_rows: u64::MAX,
@@ -73,11 +75,11 @@ impl Builder {
         self
     }
 
-    /// The type in which vectors are kept. The default is [`Element::F32`]. Vectors of another type are
-    /// taken if this one holds their values exactly. For the Hamming and Jaccard distances, floats stand for
-    /// [`Element::Bit`].
+    /// The type in which vectors are kept. The default is [`Element::F32`], or for [`build`](Builder::build) that of its
+    /// vectors. Vectors of another type are taken if this one holds their values exactly. For the Hamming and Jaccard
+    /// distances, floats stand for [`Element::Bit`].
     pub fn element(mut self, element: Element) -> Self {
-        self.schema.element = element;
+        (self.schema.element, self.is_element_given) = (element, true);
         self
     }
 
@@ -130,7 +132,8 @@ impl Builder {
     /// Builds from one batch, whose ids are its row numbers.
     pub fn build<'a>(self, batch: impl Into<Batch<'a>>) -> Result<Index> {
         let batch @ Batch { vectors, .. } = batch.into();
-        let mut build = self.element(vectors.element()).expected_rows(vectors.rows() as u64).start()?;
+        let element = if self.is_element_given { self.schema.element } else { vectors.element() };
+        let mut build = self.element(element).expected_rows(vectors.rows() as u64).start()?;
         build.add(batch)?;
         build.finish()
     }

@@ -97,3 +97,14 @@ fn lossy_storage_is_not_used_where_exact_is_as_small() {
         assert_eq!(encodings_after_round_trip(&case), ["u8"]);
     }
 }
+
+#[test]
+fn a_build_keeps_the_element_type_that_was_asked_for() {
+    let folder = crate::case::Folder::new();
+    let build = |value: f32| {
+        let builder = folder.builder(1).element(Element::F16).overwrite(true);
+        builder.build(annfile::Vectors::new(&[value], 1).unwrap())
+    };
+    assert_eq!(build(0.5).unwrap().element(), Element::F16);
+    assert!(matches!(build(0.1), Err(annfile::Error::Inexact { row: 0, .. })));
+}

@@ -280,7 +280,11 @@ impl Workspace {
                     }
                 }
                 (unfinished, scored) = (unfinished - 1, scored + walk.ranking.codes_scored);
-                routes.list.get(waiting.start).into_iter().for_each(|next| prefetch_all(query_of(next)));
+                if let Some(next) = routes.list.get(waiting.start) {
+                    prefetch_all(query_of(next));
+                    prefetch_all(&seekers[next.seeker..][..1]);
+                    prefetch_all(&routes.leaves[next.leaves.clone()]);
+                }
             }
             [locating, gathering, screening, advancing] =
                 [if locating + 1 == lanes { 0 } else { locating + 1 }, locating, gathering, screening];

@@ -150,7 +150,7 @@ fn what_cannot_be_classified_is_refused() {
         sandbox.refuses(&format!("classify {arguments} -o out.tsv"), message);
     }
     for (fields, message) in [
-        (r#"{"bag":1} {"bag":null} {"bag":1}"#, r#"f.jsonl, line 2, column "bag": it is null"#),
+        (r#"{"bag":1} {"bag":null} {"bag":1}"#, r#"f.jsonl: line 2, column "bag": it is null"#),
         (r#"{"bag":["a"]} {"bag":["a"]} {"bag":["a"]}"#, "it is a list"),
         (
             r#"{"bag":1,"size":1} {"bag":2} {"bag":1,"size":2}"#,
