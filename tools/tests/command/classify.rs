@@ -156,7 +156,7 @@ fn what_cannot_be_classified_is_refused() {
             r#"{"bag":1,"size":1} {"bag":2} {"bag":1,"size":2}"#,
             r#"line 3, column "size": the bag 1 has two labels, 1 and 2"#,
         ),
-        (r#"{"bag":1,"size":"big"} {"bag":2} {"bag":1}"#, "the label is of the type text"),
+        (r#"{"bag":1,"size":"big"} {"bag":2} {"bag":1}"#, "is not an integer"),
         (r#"{"bag":1} {"bag":2}"#, "f.jsonl: it has fewer rows than q.npy"),
         (r#"{"bag":1} {"bag":2} {"bag":3} {"bag":4}"#, "f.jsonl: it has more rows than q.npy"),
     ] {
