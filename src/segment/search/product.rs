@@ -7,7 +7,7 @@ use super::Seeker;
 use crate::error::Result;
 use crate::kernels::{
     Encoding, Kernels, PRODUCT_QUERIES, Panel, Plane, ShortVectors, as_values, as_values_mut, planes_for,
-    product_tolerance,
+    prefetch_all, product_tolerance,
 };
 use crate::metric::Metric;
 
@@ -147,12 +147,14 @@ impl Product {
     }
 
     /// Takes the next block of rows.
-    pub fn load<'v>(&mut self, encoding: Encoding, vectors: impl ExactSizeIterator<Item = &'v [u8]>) {
+    pub fn load<'v>(&mut self, encoding: Encoding, vectors: impl ExactSizeIterator<Item = &'v [u8]> + Clone) {
         let (kernels, frame) = (self.frame.kernels, &mut self.frame);
         self.panel.resize(vectors.len(), frame.dim);
         self.biases.clear();
         self.biases.resize(vectors.len().div_ceil(16), [f32::MAX; 16]);
+        let mut upcoming = vectors.clone().skip(2);
         for (place, bytes) in vectors.enumerate() {
+            upcoming.next().into_iter().for_each(prefetch_all);
             kernels.decode(encoding, bytes, frame.values());
             self.biases[place / 16][place % 16] = frame.place_row() as f32;
             self.panel.set(kernels, place, &frame.vector);
