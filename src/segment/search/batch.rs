@@ -3,6 +3,7 @@
 //! All queries are routed first and then walked in bucket order, so that consecutive ones share cache
 //! lines and pages. A few walks take turns, so that one computes while the others' loads are in flight.
 
+use super::effort::deeper;
 use super::plan::Plan;
 use super::ranking::Ranking;
 use super::rerank::Rerank;
@@ -273,7 +274,7 @@ impl Workspace {
                     all if are_all_eligible => self.rerank.add(seeker, all, resolution),
                     all => {
                         self.live.take_from(all, target.eligible)?;
-                        match terrain.policy.deeper(&self.live.ranks, all.len()) {
+                        match deeper(terrain.policy.k, terrain.policy.depth, &self.live.ranks, all.len()) {
                             None => self.rerank.add(seeker, &self.live.candidates, resolution),
                             Some(depth) => self.unserved.push(Unserved { seeker, next: Next::Walk(depth) }),
                         }

@@ -167,19 +167,17 @@ impl Policy {
     }
 }
 
-impl Policy {
-    /// The greater depth that a query needs, if any, given the ranks from 1 of its live candidates among
-    /// all `candidates`. Recall falls with the rank, so both the last and the mean of the first `k` count.
-    pub(super) fn deeper(&self, live_ranks: &[usize], candidates: usize) -> Option<usize> {
-        let needed = match live_ranks.get(..self.k) {
-            Some(ranks) => ranks[self.k - 1].max(2 * ranks.iter().sum::<usize>() / self.k - 1),
-            None => (2 * candidates * self.k / live_ranks.len().max(1)).clamp(2 * self.depth, 8 * self.depth),
-        };
-        // A query that needs a little more is made up for by those that need less.
-        (needed > self.depth + self.depth / 5).then(|| {
-            // Queries that need about the same depth get the same, and so walk together.
-            let needed = needed + needed / 16;
-            needed.next_multiple_of(needed.next_power_of_two().div_ceil(8))
-        })
-    }
+/// The greater depth that a query needs, if any, given the ranks from 1 of its live candidates among
+/// all `candidates`. Recall falls with the rank, so both the last and the mean of the first `k` count.
+pub(super) fn deeper(k: usize, depth: usize, live_ranks: &[usize], candidates: usize) -> Option<usize> {
+    let needed = match live_ranks.get(..k) {
+        Some(ranks) => ranks[k - 1].max(2 * ranks.iter().sum::<usize>() / k - 1),
+        None => (2 * candidates * k / live_ranks.len().max(1)).clamp(2 * depth, 8 * depth),
+    };
+    // A query that needs a little more is made up for by those that need less.
+    (needed > depth + depth / 5).then(|| {
+        // Queries that need about the same depth get the same, and so walk together.
+        let needed = needed + needed / 16;
+        needed.next_multiple_of(needed.next_power_of_two().div_ceil(8))
+    })
 }

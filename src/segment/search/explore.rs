@@ -33,27 +33,34 @@ impl<'a> Target<'a, '_> {
         let graph = Csr { max_degree: graph.max_degree.min(settings.expand.unwrap_or(usize::MAX)), ..graph };
         self.explore(graph, (settings.start, settings.restarts), seekers, |explorer, seeker, starts| {
             explorer.walk_greedily(seeker, starts, &settings)?;
-            explorer.offer_all(seeker)
+            self.offer_admitted(seeker, explorer.measured())
         })
     }
 
     pub(super) fn walk_best_first(
         &self,
         graph: Csr<'a>,
+        depth: usize,
         width: usize,
         seekers: &mut [Seeker<'a>],
     ) -> Result<Work> {
-        let (start, mut scanned) =
+        let (start, mut repeated) =
             (if self.shape.is_some() { Start::Hash } else { Start::Random }, Work::default());
         let mut work =
             self.explore(graph, (start, LEAST_STARTS + width / 4), seekers, |explorer, seeker, _| {
                 explorer.walk_best_first(seeker, width)?;
-                if explorer.has_admitted(seeker, self.k)? {
-                    return explorer.offer_all(seeker);
+                if !explorer.has_admitted(seeker, self.k)? {
+                    repeated += self.scan(std::slice::from_mut(seeker))?;
+                } else if self.minds_deleted_rows()
+                    && let Some(depth) = self.depth_past_deleted(depth, explorer.measured())?
+                {
+                    repeated += self.search_classic(depth, std::slice::from_mut(seeker))?;
+                } else {
+                    self.offer_admitted(seeker, explorer.measured())?;
                 }
-                self.scan(std::slice::from_mut(seeker)).map(|work| scanned += work)
+                Ok(())
             })?;
-        work += scanned;
+        work += repeated;
         Ok(work)
     }
 
@@ -183,12 +190,7 @@ impl<'a> Explorer<'_, 'a> {
         Ok(admitted.try_fold(0, |sum, verdict| verdict.map(|_| sum + 1))? == count)
     }
 
-    fn offer_all(&self, seeker: &mut Seeker<'a>) -> Result<()> {
-        for (&row, &distance) in &self.known {
-            if distance <= seeker.nearest.bound() && self.target.admits(seeker, row)? {
-                seeker.offer(self.target.segment, row, distance)?;
-            }
-        }
-        Ok(())
+    fn measured(&self) -> impl Iterator<Item = (f64, u32)> {
+        self.known.iter().map(|(&row, &distance)| (distance, row))
     }
 }

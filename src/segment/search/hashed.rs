@@ -69,19 +69,26 @@ impl<'a> Target<'a, '_> {
         seeks.into_iter().map(first_rows).collect()
     }
 
-    /// Reranks the `count` best codes.
-    pub(super) fn rank_by_codes(&self, count: usize, seekers: &mut [Seeker<'a>]) -> Result<Work> {
+    /// Reranks enough of the best codes to find the `depth` nearest rows, or scans.
+    pub(super) fn rank_by_codes(&self, depth: usize, seekers: &mut [Seeker<'a>]) -> Result<Work> {
+        let Some(count) = self.codes_to_rerank(depth)? else { return self.scan(seekers) };
         let (mut work, mut meter) = (Work::default(), Meter::new(self));
+        // Only their distances tell how far deleted rows push back the hits.
+        let takes_deleted = self.minds_deleted_rows();
+        let admits = |seeker: &Seeker, row| Ok(takes_deleted || self.admits(seeker, row)?);
         for seekers in seekers.chunks_mut(self.together(count)) {
-            let best = self.nearest_codes(
-                seekers,
-                count.max(self.k),
-                |seeker, row| self.admits(seeker, row),
-                &mut work,
-            )?;
-            seekers.iter_mut().zip(best).try_for_each(|(seeker, rows)| meter.rerank(seeker, &rows))?;
+            let best = self.nearest_codes(seekers, count, admits, &mut work)?;
+            for (seeker, rows) in seekers.iter_mut().zip(best) {
+                let measured = meter.measure(&seeker.query, &rows)?.iter().copied().zip(rows.iter().copied());
+                if takes_deleted && let Some(depth) = self.depth_past_deleted(depth, measured.clone())? {
+                    work += self.rank_by_codes(depth, std::slice::from_mut(seeker))?;
+                } else {
+                    self.offer_admitted(seeker, measured)?;
+                }
+            }
         }
-        Ok(Work { exact_distances: meter.rows_read, ..work })
+        work.exact_distances += meter.rows_read;
+        Ok(work)
     }
 
     /// Reranks the rows whose code is within `radius` in any table.

@@ -110,10 +110,7 @@ impl<'a> Target<'a, '_> {
                 Some(graph) => self.gnns(graph, settings, seekers),
                 None => self.scan(seekers),
             },
-            Strategy::Codes => match self.codes_to_rerank()? {
-                Some(count) => self.rank_by_codes(count, seekers),
-                None => self.scan(seekers),
-            },
+            Strategy::Codes => self.rank_by_codes(self.usual_depth(), seekers),
             Strategy::Auto | Strategy::Walk => self.search_at_quality(seekers),
         }
     }
@@ -127,10 +124,17 @@ impl<'a> Target<'a, '_> {
             self.take_steps(&index, seekers)
         } else if let Some(postings) = segment.postings()?.filter(|_| is_free && !self.has_few_matches()) {
             self.search_postings(&postings, seekers)
-        } else if let Some((graph, width)) = segment.graph()?.zip(self.width_on_knn_graph()?) {
-            self.walk_best_first(graph, width, seekers)
-        } else if let Some(count) = self.codes_to_rerank()?.filter(|_| is_free) {
-            self.rank_by_codes(count, seekers)
+        } else {
+            self.search_classic(self.usual_depth(), seekers)
+        }
+    }
+
+    /// Looks among the `depth` nearest rows by a kNN graph or by codes, where a calibration allows it.
+    fn search_classic(&self, depth: usize, seekers: &mut [Seeker<'a>]) -> Result<Work> {
+        if let Some((graph, width)) = self.segment.graph()?.zip(self.width_on_knn_graph(depth)?) {
+            self.walk_best_first(graph, depth, width, seekers)
+        } else if self.strategy == Strategy::Auto {
+            self.rank_by_codes(depth, seekers)
         } else {
             self.scan(seekers)
         }
@@ -154,12 +158,40 @@ impl<'a> Target<'a, '_> {
         effort.filter(|_| !lacks_codes)
     }
 
-    fn codes_to_rerank(&self) -> Result<Option<usize>> {
-        Ok(self.classic_effort(self.segment.code_calibration()?, self.k).filter(|_| self.shape.is_some()))
+    /// The number of nearest rows that hold `k` eligible ones, on average.
+    fn usual_depth(&self) -> usize {
+        self.k.saturating_mul(self.segment.rows()).div_ceil(self.eligible.count(self.segment))
     }
 
-    fn width_on_knn_graph(&self) -> Result<Option<usize>> {
-        let depth = (self.k * self.segment.rows()).div_ceil(self.eligible.count(self.segment));
+    /// Whether the asked recall depends on how many deleted rows lie around each query.
+    fn minds_deleted_rows(&self) -> bool {
+        matches!((self.quality, self.eligible), (Quality::Recall(_), Eligible::Live(deleted)) if deleted.rows() > 0)
+    }
+
+    /// The greater depth that a query needs, if deleted rows crowd the nearest of the rows it has `measured`.
+    fn depth_past_deleted(
+        &self,
+        depth: usize,
+        measured: impl Iterator<Item = (f64, u32)>,
+    ) -> Result<Option<usize>> {
+        let (mut measured, mut live_ranks) = (Vec::from_iter(measured), Vec::new());
+        measured.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+        for (rank, &(_, row)) in (1..).zip(&measured) {
+            if live_ranks.len() < self.k && self.eligible.contains(row)? {
+                live_ranks.push(rank);
+            }
+        }
+        Ok(effort::deeper(self.k, depth, &live_ranks, measured.len()))
+    }
+
+    fn codes_to_rerank(&self, depth: usize) -> Result<Option<usize>> {
+        let depth = if self.minds_deleted_rows() { depth } else { self.k };
+        let count =
+            self.classic_effort(self.segment.code_calibration()?, depth).map(|count| count.max(depth));
+        Ok(count.filter(|&count| self.shape.is_some() && (depth == self.k || count < self.segment.rows())))
+    }
+
+    fn width_on_knn_graph(&self, depth: usize) -> Result<Option<usize>> {
         let Some(effort) = self.classic_effort(self.segment.calibration()?, depth) else { return Ok(None) };
         Ok(self.is_worth(Strategy::Walk, effort.max(depth))?.then_some(effort.max(depth)))
     }
@@ -172,6 +204,19 @@ impl<'a> Target<'a, '_> {
     #[inline]
     fn admits(&self, seeker: &Seeker, row: u32) -> Result<bool> {
         Ok(self.eligible.contains(row)? && !seeker.hidden.contains(&row))
+    }
+
+    fn offer_admitted(
+        &self,
+        seeker: &mut Seeker<'a>,
+        measured: impl Iterator<Item = (f64, u32)>,
+    ) -> Result<()> {
+        for (distance, row) in measured {
+            if distance <= seeker.nearest.bound() && self.admits(seeker, row)? {
+                seeker.offer(self.segment, row, distance)?;
+            }
+        }
+        Ok(())
     }
 
     /// Finds the exact hits.

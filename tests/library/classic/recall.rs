@@ -7,6 +7,7 @@ use crate::data::{Random, Rows};
 use annfile::Projection::{Itq, Lsh};
 use annfile::Strategy::{Auto, Codes, Walk};
 use annfile::{Graph, Method, Metric, Quality, Quantizer};
+use std::collections::BTreeSet;
 
 const ROWS: usize = 3000;
 
@@ -56,6 +57,25 @@ fn each_strategy_delivers_the_asked_recall() {
         strategies
             .iter()
             .for_each(|&strategy| drop(mirror.assert_recall(&queries, Ask { strategy, ..USUAL }, &rankings)));
+    }
+}
+
+#[test]
+fn recall_holds_when_the_nearest_rows_are_deleted() {
+    let mut random = Random::new(442);
+    let [rows, queries] = [4 * ROWS, 60].map(|count| points_of(&random.normal_rows(count, 16)));
+    for (method, strategies) in [(hashed(Lsh, 256), [Auto, Codes]), (graph(Graph::Fast), [Auto, Walk])] {
+        let mut mirror = Mirror::new(&rows, Metric::L2, method);
+        let rankings = mirror.rank_all(&queries);
+        let nearest =
+            BTreeSet::from_iter(rankings.iter().flat_map(|ranking| &ranking[..40]).map(|row| row.1));
+        mirror.delete(|id| nearest.contains(&id));
+        let rankings = mirror.rank_all(&queries);
+        for strategy in strategies {
+            let ask = Ask { strategy, quality: Quality::Recall(0.9), ..USUAL };
+            mirror.assert_recall(&queries, ask, &rankings);
+            mirror.search_both_ways(&queries.select(0..12), ask);
+        }
     }
 }
 
