@@ -4,6 +4,7 @@
 //! lines and pages. A few walks take turns, so that one computes while the others' loads are in flight.
 
 use super::effort::deeper;
+use super::meter::Meter;
 use super::plan::Plan;
 use super::ranking::Ranking;
 use super::rerank::Rerank;
@@ -65,6 +66,8 @@ thread_local!(static WORKSPACE: Cell<Option<Box<Workspace>>> = const { Cell::new
 struct LiveCandidates {
     candidates: Vec<Candidate>,
     ranks: Vec<usize>,
+    /// Those that went into ranks, and have not been counted as work yet.
+    exact_distances: u64,
 }
 
 impl LiveCandidates {
@@ -78,6 +81,26 @@ impl LiveCandidates {
             }
         }
         Ok(())
+    }
+
+    /// The greater depth that `seeker` needs, if any, once its live candidates have been taken from `all`.
+    fn deeper(
+        &mut self,
+        target: &Target,
+        terrain: &Terrain,
+        seeker: &Seeker,
+        all: &[Candidate],
+    ) -> Result<Option<usize>> {
+        let &Policy { k, depth, .. } = terrain.policy;
+        let has_deleted = target.minds_deleted_rows() && self.candidates.len() < all.len();
+        if !(has_deleted && matches!(terrain.index.space.metric, Metric::Lp(_))) {
+            return Ok(deeper(k, depth, &self.ranks, all.len()));
+        }
+        // The codes estimate Euclidean distances, whose order says little about this metric's.
+        let (rows, mut meter) =
+            (Vec::from_iter(all.iter().map(|candidate| candidate.row())), Meter::new(target));
+        self.exact_distances += rows.len() as u64;
+        target.depth_past_deleted(depth, meter.measure(&seeker.query, &rows)?.iter().copied().zip(rows))
     }
 }
 
@@ -201,7 +224,8 @@ impl Workspace {
                 20_000 + read * (1000 + row_bytes / 2),
             );
 
-            work += Work { codes_scored: scored, exact_distances: read };
+            let exact_distances = read + std::mem::take(&mut self.live.exact_distances);
+            work += Work { codes_scored: scored, exact_distances };
             let size = WAVE * if segment.pager.is_missing(Part::Cold) { 4 } else { 1 };
             wave = wave.end..self.routes.list.len().min(wave.end + size);
         }
@@ -274,7 +298,7 @@ impl Workspace {
                     all if are_all_eligible => self.rerank.add(seeker, all, resolution),
                     all => {
                         self.live.take_from(all, target.eligible)?;
-                        match deeper(terrain.policy.k, terrain.policy.depth, &self.live.ranks, all.len()) {
+                        match self.live.deeper(target, terrain, &seekers[seeker], all)? {
                             None => self.rerank.add(seeker, &self.live.candidates, resolution),
                             Some(depth) => self.unserved.push(Unserved { seeker, next: Next::Walk(depth) }),
                         }

@@ -64,8 +64,12 @@ fn each_strategy_delivers_the_asked_recall() {
 fn recall_holds_when_the_nearest_rows_are_deleted() {
     let mut random = Random::new(442);
     let [rows, queries] = [4 * ROWS, 60].map(|count| points_of(&random.normal_rows(count, 16)));
-    for (method, strategies) in [(hashed(Lsh, 256), [Auto, Codes]), (graph(Graph::Fast), [Auto, Walk])] {
-        let mut mirror = Mirror::new(&rows, Metric::L2, method);
+    for (metric, method, strategies) in [
+        (Metric::L2, hashed(Lsh, 256), [Auto, Codes]),
+        (Metric::L2, graph(Graph::Fast), [Auto, Walk]),
+        (Metric::Lp(f32::INFINITY), Method::default(), [Auto, Walk]),
+    ] {
+        let mut mirror = Mirror::new(&rows, metric, method);
         let rankings = mirror.rank_all(&queries);
         let nearest =
             BTreeSet::from_iter(rankings.iter().flat_map(|ranking| &ranking[..40]).map(|row| row.1));
