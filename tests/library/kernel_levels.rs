@@ -49,8 +49,15 @@ fn a_walk_ranks_well_at_the_selected_level() {
         let case = Case::build(model, Element::F32, |builder: Builder| builder.code_bytes(code_bytes));
         case.assert_recall(&queries, &[10], &[0.95]);
         // With wrong estimates, reranking would go on through all candidates.
-        let work = case.index.search_batch(queries.vectors()).effort(40).run().unwrap().work();
+        let answers = case.index.search_batch(queries.vectors()).effort(40).run().unwrap();
+        let work = answers.work();
         assert!(work.codes_scored > 0 && work.exact_distances < 100 * 30, "{work:?}");
+        let exact = case.search(&queries, 10, annfile::Quality::Exact);
+        let pairs = answers.iter().zip(exact.iter());
+        let found = pairs
+            .flat_map(|(hits, exact)| hits.iter().filter(|hit| hit.distance <= exact[9].distance))
+            .count();
+        assert!(found >= 980, "{found} of 1000");
     }
 }
 
