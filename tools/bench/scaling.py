@@ -8,7 +8,6 @@ It needs the Rust driver of everything.py. The ways take turns, and each ratio i
 import argparse
 import json
 import os
-import subprocess
 import tempfile
 import time
 from pathlib import Path
@@ -17,13 +16,12 @@ from statistics import median
 import numpy as np
 from command import annfile, query_stats
 from datasets import DATA
-from interfaces import RELEASE
+from interfaces import RELEASE, Job, by_driver
 
 
 def measure(name: str, folder: Path, rounds: int) -> None:
     def single_seconds() -> list[float]:
-        words = "single", index, folder / "queries.f32", queries.shape[1], 2 * len(queries), 10, 0, "inf", ""
-        return [float(line) for line in subprocess.check_output([RELEASE / "examples/driver", *map(str, words)]).split()]
+        return by_driver(RELEASE / "examples/driver", Job("single", index, folder / "queries.f32", queries.shape[1], 2 * len(queries)))
 
     def batch_seconds(threads: int = 1, kernels: str = "") -> float:
         os.environ["ANNFILE_KERNELS"] = kernels

@@ -167,6 +167,11 @@ impl Policy {
     }
 }
 
+/// What a search of `depth` will do for. A query that needs a little more is made up for by those that need less.
+pub(super) fn served_depth(depth: usize) -> usize {
+    depth + depth / 5
+}
+
 /// The greater depth that a query needs, if any, given the ranks from 1 of its live candidates among
 /// all `candidates`. Recall falls with the rank, so both the last and the mean of the first `k` count.
 pub(super) fn deeper(k: usize, depth: usize, live_ranks: &[usize], candidates: usize) -> Option<usize> {
@@ -174,8 +179,7 @@ pub(super) fn deeper(k: usize, depth: usize, live_ranks: &[usize], candidates: u
         Some(ranks) => ranks[k - 1].max(2 * ranks.iter().sum::<usize>() / k - 1),
         None => (2 * candidates * k / live_ranks.len().max(1)).clamp(2 * depth, 8 * depth),
     };
-    // A query that needs a little more is made up for by those that need less.
-    (needed > depth + depth / 5).then(|| {
+    (needed > served_depth(depth)).then(|| {
         // Queries that need about the same depth get the same, and so walk together.
         let needed = needed + needed / 16;
         needed.next_multiple_of(needed.next_power_of_two().div_ceil(8))

@@ -187,7 +187,7 @@ impl<'a> Target<'a, '_> {
     fn codes_to_rerank(&self, depth: usize) -> Result<Option<usize>> {
         let depth = if self.minds_deleted_rows() { depth } else { self.k };
         // For a little more depth, scaling the effort costs less than the next curve of the calibration.
-        let calibrated = if depth <= self.k + self.k / 5 { self.k } else { depth };
+        let calibrated = if depth <= effort::served_depth(self.k) { self.k } else { depth };
         let effort = self.classic_effort(self.segment.code_calibration()?, calibrated);
         let count = effort.map(|effort| (effort.saturating_mul(depth) / calibrated).max(depth));
         Ok(count.filter(|&count| self.shape.is_some() && (depth == self.k || count < self.segment.rows())))
